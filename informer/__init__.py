@@ -1,0 +1,19 @@
+"""Informer for long-horizon forecasting: `Forecaster(pred_len=24).fit(frame).predict(frame)`."""
+
+from typing import TYPE_CHECKING, Any
+
+from informer.errors import InformerError
+
+if TYPE_CHECKING:
+    from informer.forecaster import Forecaster
+
+__all__ = ["Forecaster", "InformerError"]
+
+
+def __getattr__(name: str) -> Any:
+    """PyTorch takes a second to import, and reading settings or tables does not need it."""
+    if name != "Forecaster":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from informer.forecaster import Forecaster
+
+    return Forecaster

@@ -1,0 +1,117 @@
+"""Turns a column's cells into numbers, however they were typed."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
+
+from informer.errors import InformerError
+
+BLANKS = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "?", "–", "—"]  # noqa: RUF001
+TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+ORNAMENTS = "[\\s\u00a0\u202f\u2009'\u2019$€£¥%]"
+NUMBER = r"[-+]?[\d.,]*\d[\d.,]*(?:e[-+]?\d+)?|[-+]?inf(?:inity)?"
+
+
+def _grouped(mark: str) -> str:
+    """A whole number with `mark` between its thousands (or, in India, its lakhs)."""
+    return rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{2,3}})*\{mark}\d{{3}}"
+
+
+def _written_with(decimal: str) -> str:
+    other = "," if decimal == "." else "."
+    return rf"(?:{_grouped(other)}|[-+]?\d*)(?:\{decimal}\d*)?(?:e[-+]?\d+)?|[-+]?inf(?:inity)?"
+
+
+class Cells:
+    """The value columns of one table. They share one decimal mark, decided from them all."""
+
+    def __init__(
+        self, frame: pd.DataFrame, missing: tuple[float | str, ...], decimal: str | None
+    ) -> None:
+        self.frame, self.decimal = frame, decimal
+        self.codes = [code for code in missing if isinstance(code, float)]
+        self.blanks = BLANKS + [str(code).strip().lower() for code in missing]
+        self.plain: dict[str, NDArray[np.float64]] = {}  # columns that a plain cast reads
+        self.ornate: dict[str, pd.Series] = {}  # numbers with separators or signs of currency
+        self.text: dict[str, pd.Series] = {}
+        self.flags: set[str] = set()  # true or false
+        for name in frame:
+            self._sort(str(name), frame[name])
+        self._decide_decimal()
+
+    def _sort(self, name: str, column: pd.Series) -> None:
+        if is_bool_dtype(column):
+            self.flags.add(name)
+        if is_numeric_dtype(column):
+            self.plain[name] = column.to_numpy(np.float64, na_value=np.nan)
+            return
+        try:
+            self.plain[name] = _cast(column)
+            return
+        except (ValueError, TypeError, NotImplementedError):
+            text = column.astype("str").str.strip()
+        text = text.mask(text.str.lower().isin(self.blanks))
+        lower = text.str.lower()
+        bare = lower.str.replace(ORNAMENTS, "", regex=True).str.replace("\u2212", "-")
+        bare = bare.str.replace(r"^\((.+)\)$|^(.+)-$", r"-\1\2", regex=True)
+        if text.notna().any() and lower.dropna().isin(TRUTH).all():
+            self.flags.add(name)
+            self.plain[name] = lower.map(TRUTH).to_numpy(np.float64)
+        elif bare.str.fullmatch(NUMBER).sum() >= text.count() / 2:
+            self.ornate[name] = bare
+        else:
+            self.text[name] = text
+
+    def _decide_decimal(self) -> None:
+        """What the cells prove outranks `data.decimal`, which settles a table of 1,234 or 1.234."""
+        separator = self.frame.attrs.get("separator")
+        commas = any(text.str.contains(",").any() for text in self.ornate.values())
+        if not commas and separator != ";" and self.decimal != ",":
+            return
+        typed = [name for name in self.plain.keys() - self.flags if not is_numeric_dtype(self.frame[name])]
+        self.ornate |= {name: self.frame[name].astype("str").str.lower() for name in sorted(typed)}
+        votes, doubtful = {".": 0, ",": 0}, None
+        for text in self.ornate.values():
+            marked = text[text.str.contains("[.,]")].head(5000)
+            dot, comma = (marked.str.fullmatch(_written_with(mark)) for mark in ".,")
+            votes["."] += int((dot & ~comma).sum())
+            votes[","] += int((comma & ~dot).sum())
+            doubtful = doubtful if marked[dot & comma].empty else marked[dot & comma]
+        if any(votes.values()):
+            self.decimal = max(votes, key=votes.__getitem__)
+        elif doubtful is not None and self.decimal is None and separator != ",":
+            raise InformerError(
+                f"{doubtful.iloc[0]!r} in column {doubtful.name!r}, row {doubtful.index[0]}, may be "
+                "a fraction or thousands; set data.decimal to '.' or ','."
+            )
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        """The column as floats, with NaN for blanks and declared missing-value codes."""
+        if name in self.text:
+            self._refuse(name, self.text[name].dropna())
+        if name in self.ornate:
+            text, decimal = self.ornate[name], self.decimal or "."
+            self._refuse(name, text[text.notna() & ~text.str.fullmatch(_written_with(decimal))])
+            text = text.str.replace("," if decimal == "." else ".", "").str.replace(",", ".")
+            values = pd.to_numeric(text, errors="coerce").to_numpy(np.float64)
+        else:
+            values = self.plain[name]
+        return np.where(np.isin(values, self.codes), np.nan, values) if self.codes else values
+
+    def _refuse(self, name: str, bad: pd.Series) -> None:
+        if len(bad):
+            raise InformerError(
+                f"Column {name!r} has {self.frame[name][bad.index[0]]!r} in row {bad.index[0]}, "
+                f"which is not a number ({len(bad)} such rows); correct it, or list it in "
+                "data.missing_values."
+            )
+
+
+def _cast(column: pd.Series) -> NDArray[np.float64]:
+    """Text to floats. Arrow, where pandas keeps its text in it, is ten times as fast."""
+    arrow = getattr(column.dtype, "storage", None) == "pyarrow"
+    if column.dtype.kind in "mM":
+        raise TypeError("times are not values")
+    cast = column.astype("float64[pyarrow]") if arrow else column.astype("float64")
+    return cast.to_numpy(np.float64, na_value=np.nan)

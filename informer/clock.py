@@ -1,0 +1,167 @@
+"""A table's time axis: its step, its zone, its natural seasons and its calendar marks."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.tseries.frequencies import to_offset
+
+from informer.errors import InformerError
+
+SECOND, MINUTE, HOUR, DAY = 1, 60, 3600, 86_400
+WEEK, MONTH, YEAR = 7 * DAY, 2_629_746, 31_556_952
+ROUND_STEPS = [n * unit for unit in (SECOND, MINUTE) for n in (1, 2, 5, 10, 15, 20, 30)] + [
+    n * HOUR for n in (1, 2, 3, 4, 6, 8, 12, 24)
+]
+EPOCH = pd.Timestamp(0).as_unit("us")
+WORKDAYS = "1111100"
+
+
+@dataclass(frozen=True)
+class Clock:
+    """`freq` is a pandas alias, or "3mo" for every third month on a day in mid-month.
+
+    An axis of plain numbers is held as seconds since 1970, with `numeric` set.
+    """
+
+    freq: str
+    timezone: str | None = None
+    numeric: bool = False
+    weekmask: str = WORKDAYS  # Monday first; only used with freq "B"
+    wall: bool = False  # steps follow the clock on the wall through its changes, not elapsed time
+
+    @property
+    def offset(self) -> pd.offsets.BaseOffset:
+        if self.freq == "B":
+            return pd.offsets.CustomBusinessDay(weekmask=self.weekmask)
+        if self.freq.endswith("mo"):
+            return pd.DateOffset(months=int(self.freq[:-2]))
+        return to_offset(self.freq)
+
+    @property
+    def seconds(self) -> float:
+        """The usual length of a step."""
+        if self.freq == "B":
+            return DAY
+        if months := re.fullmatch(r"(\d+)(B?M[SE]|mo)", self.freq):
+            return int(months[1]) * MONTH
+        return pd.Timedelta(self.freq).total_seconds()
+
+    def steps(self, seconds: float) -> int:
+        """How many steps a span of this length holds."""
+        working = self.weekmask.count("1") / 7 if self.freq == "B" else 1
+        return round(seconds * working / self.seconds)
+
+    @property
+    def season(self) -> int:
+        """Steps in the shortest natural cycle: a day of hours, a week of days, a year of months."""
+        spans = (MINUTE, HOUR, DAY) if self.seconds < MINUTE else (DAY, WEEK, YEAR)
+        return next((self.steps(span) for span in spans if self.steps(span) >= 2), 1)
+
+    def grid(self, first: pd.Timestamp, **until: Any) -> pd.DatetimeIndex:
+        """Every stamp from `first`, up to `end=` or for `periods=`."""
+        if not (self.wall and self.timezone):
+            return pd.date_range(first, freq=self.offset, unit="us", **until)
+        if "end" in until:
+            until["end"] = until["end"].tz_localize(None)
+        local = pd.date_range(first.tz_localize(None), freq=self.offset, unit="us", **until)
+        summer = np.ones(len(local), bool)
+        return local.tz_localize(self.timezone, ambiguous=summer, nonexistent="shift_forward")
+
+    def after(self, last: pd.Timestamp, count: int) -> pd.DatetimeIndex:
+        return self.grid(last, periods=count + 1)[1:]
+
+    def count(self, times: pd.DatetimeIndex) -> NDArray[np.int64]:
+        """Steps since 1970 by the wall clock, so that 08:00 keeps its phase across a clock change."""
+        local = times.tz_localize(None).to_numpy()
+        if self.freq == "B":
+            days = local.astype("M8[D]")
+            return np.busday_count(np.datetime64("1970-01-01"), days, self.weekmask).astype(np.int64)
+        if self.seconds >= MONTH:
+            return local.astype("M8[M]").astype(np.int64) // round(self.seconds / MONTH)
+        return local.astype("M8[us]").astype(np.int64) // round(self.seconds * 1e6)
+
+    def shown(self, times: pd.DatetimeIndex) -> pd.Index:
+        """Stamps as the user wrote them: dates, or plain numbers."""
+        if not self.numeric:
+            return times
+        numbers = (times - EPOCH).total_seconds()
+        return numbers.astype(np.int64) if (numbers % 1 == 0).all() else numbers
+
+    def show(self, time: pd.Timestamp) -> str:
+        return str(self.shown(pd.DatetimeIndex([time]))[0])
+
+    def marks(self, times: pd.DatetimeIndex, embed: str) -> NDArray[np.float32]:
+        """The paper's calendar features, (rows, features)."""
+        if embed != "timeF":
+            columns: list[Any] = [times.month, times.day, times.weekday, times.hour]
+            columns += [times.minute // 15] if self.seconds < HOUR else []
+        elif self.seconds >= MONTH:
+            columns = [(times.month - 1) / 11 - 0.5]
+        elif self.seconds >= WEEK:
+            week = times.isocalendar().week.to_numpy(float)
+            columns = [(times.day - 1) / 30 - 0.5, (week - 1) / 52 - 0.5]
+        else:
+            fine = {MINUTE: times.second / 59, HOUR: times.minute / 59, DAY: times.hour / 23}
+            columns = [mark for span, mark in fine.items() if self.seconds < span]
+            columns += [times.weekday / 6, (times.day - 1) / 30, (times.dayofyear - 1) / 365]
+            columns = [mark - 0.5 for mark in columns]
+        marks = np.stack(columns, 1).astype(np.float32)
+        return marks * 0 if self.numeric else marks
+
+    def __str__(self) -> str:
+        if self.numeric:
+            return f"steps of {self.seconds:g}"
+        step = "working days" if self.freq == "B" else f"steps of {self.freq}"
+        return step + (f" in {self.timezone}" if self.timezone else "")
+
+
+def infer_clock(times: pd.DatetimeIndex, gaps: NDArray[np.float64], base: Clock) -> Clock:
+    """The step of distinct `times`, given the seconds between neighbours in each series."""
+    if not len(gaps):
+        raise InformerError("The table has only one time stamp, so it has no history to learn from.")
+    lengths, counts = np.unique(gaps, return_counts=True)
+    step = float(lengths[counts.argmax()])
+    if counts.max() < len(gaps) / 2 or step % MINUTE:  # perhaps a logger that jitters
+        usual = float(np.median(gaps))
+        near = [size for size in ROUND_STEPS if abs(usual / size - 1) < 0.03]
+        step = near[0] if near and counts.max() < 0.95 * len(gaps) else step
+    if base.numeric or step < 23 * HOUR:
+        clock = replace(base, freq=_alias(step))
+        if base.timezone and step > HOUR:
+            hours = times.tz_localize(None) - times[0].tz_localize(None)
+            return replace(clock, wall=bool((hours.total_seconds() % step == 0).all()))
+        return clock
+    days, base = round(step / DAY), replace(base, wall=True)
+    if days >= 28 and not (gaps % (days * DAY) <= HOUR).all() or days >= 365:
+        months, dates = round(step / MONTH), times.tz_localize(None).normalize().unique()
+        for kind in ("MS", "ME", "BMS", "BME"):
+            if all(map(to_offset(kind).is_on_offset, dates)):
+                return replace(base, freq=f"{months}{kind}")
+        return replace(base, freq=f"{months}mo")
+    seen = set(times.weekday)
+    if days == 1 and len(seen) < 7 and times.max() - times.min() >= pd.Timedelta(days=13):
+        return replace(base, freq="B", weekmask="".join("01"[day in seen] for day in range(7)))
+    return replace(base, freq=f"{days}D")
+
+
+def chosen_clock(freq: str, base: Clock) -> Clock:
+    """The clock that `data.freq` asks for."""
+    try:
+        offset = to_offset(f"{freq}s" if base.numeric and freq[-1].isdigit() else freq)
+        clock = replace(base, freq="B" if offset.name == "B" else f"{offset.n}{offset.name}")
+        return replace(clock, wall=clock.seconds > HOUR)
+    except ValueError:
+        raise InformerError(
+            f"data.freq {freq!r} is not a step. Examples: 15min, 1h, 1D, B, 7D, 1MS, 3ME."
+        ) from None
+
+
+def _alias(seconds: float) -> str:
+    for unit, size in (("h", HOUR), ("min", MINUTE), ("s", SECOND)):
+        if seconds % size == 0:
+            return f"{int(seconds // size)}{unit}"
+    return f"{round(seconds * 1e6)}us"

@@ -1,0 +1,214 @@
+"""The `default` preset's linear path, solved in closed form on seasonal anomalies.
+
+Three maps, each fitted to what the one before it left over, with penalties chosen on validation:
+
+1. `own`: a series' history to its future, shared by all series.
+2. `known`: the part of each known-future input that its own history did not foretell.
+3. `others`: the recent course of every column, for each target where that helps.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from informer.method import Predict, Shape
+from informer.ops import linear
+from informer.split import Part, Split
+from informer.windows import Batch, Samples, Windows
+
+OWN_PENALTIES = (0.001, 0.02, 0.15, 0.6, 2.5, 10.0)
+INPUT_PENALTIES = (0.001, 0.03, 0.3, 3.0, 30.0)
+LEAST_GAIN = 0.02  # an input is used only where it removes this share of the validation error
+MOST_WINDOWS = 40_000
+MOST_FACTORS = 24
+
+
+class LinearPath(nn.Module):
+    own: Tensor
+    known: Tensor
+    factors: Tensor
+    others: Tensor
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape = shape
+        n_factors = min(shape.n_channels, MOST_FACTORS)
+        features = min(512, 2_000_000 // (shape.n_targets * shape.pred_len))
+        self.lags = min(shape.seq_len, max(3, features // n_factors))
+        outputs = shape.n_targets * (shape.n_channels > 1)
+        self.register_buffer("own", torch.zeros(shape.pred_len, shape.seq_len))
+        self.register_buffer("known", torch.zeros(shape.n_targets, shape.n_known))
+        self.register_buffer("factors", torch.eye(n_factors, shape.n_channels))
+        self.register_buffer("others", torch.zeros(outputs, shape.pred_len, n_factors * self.lags))
+        self.blend: dict[tuple[int, float], float] = {}  # (look-back, penalty): share
+        self.penalties: dict[str, Tensor] = {}
+
+    def on(self, windows: Windows) -> Predict:
+        """Forecasts of the anomaly."""
+        shape, mixed = self.shape, bool(self.others.any())
+        factors = self.factors @ windows.anomaly if mixed else windows.anomaly
+        pooling = self._pooling()
+
+        def predict(batch: Batch) -> Tensor:
+            forecast = linear(batch.take(windows.anomaly, -shape.seq_len, 0), self.own)
+            if shape.n_known:
+                forecast = forecast + self.known[batch.columns] @ self._surprises(windows, batch)
+            if mixed:
+                features = (batch.take_all(factors, -shape.seq_len, 0) @ pooling).flatten(1)
+                every = linear(features, self.others.flatten(0, 1)).unflatten(1, (-1, shape.pred_len))
+                forecast = forecast + every.take_along_dim(batch.columns[..., None], 1)
+            return forecast
+
+        return predict
+
+    def fit(self, windows: Windows, split: Split) -> None:
+        if self.shape.n_channels > MOST_FACTORS:
+            rows = windows.origins(split.train, 1, 1)
+            changes = (windows.anomaly[:, rows] - windows.anomaly[:, rows - 1]).clamp(-1, 1)
+            self.factors.copy_(torch.linalg.eigh(changes @ changes.T)[1][:, -MOST_FACTORS:].T)
+        self.solve(windows, split.train, split.validation)
+
+    def solve(self, windows: Windows, part: Part, validation: Part | None = None) -> None:
+        """Without `validation`, the choices of the last call are used again."""
+        self.known.zero_()
+        self.others.zero_()
+        self._solve_own(windows, part, validation)
+        if self.shape.n_known:
+            self._solve_known(windows, part, validation)
+        if len(self.others):
+            self._solve_others(windows, part, validation)
+
+    def _samples(self, windows: Windows, part: Part, joint: bool = False) -> Samples:
+        return Samples(windows, part, self.shape.seq_len, self.shape.pred_len, joint)
+
+    def _centred(self, samples: Samples, most: int) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        for batch in samples.batches(most, 4096):
+            window = batch.take(samples.windows.anomaly, -self.shape.seq_len, self.shape.pred_len)
+            window = window[:, 0] - window[:, 0, : self.shape.seq_len].mean(1, keepdim=True)
+            past, future = window.split([self.shape.seq_len, self.shape.pred_len], 1)
+            yield past.contiguous(), future, samples.mask(batch)[:, 0]
+
+    def _solve_own(self, windows: Windows, part: Part, validation: Part | None) -> None:
+        seq_len, samples = self.shape.seq_len, self._samples(windows, part)
+        if validation:
+            self.own.copy_(_ridge(self._moments(samples, MOST_WINDOWS // 5), seq_len, 0.15))
+        moments = self._moments(samples, MOST_WINDOWS)
+        if validation:
+            lengths = {max(1, seq_len // part) for part in (1, 2, 4)}
+            options = [(length, penalty) for length in sorted(lengths) for penalty in OWN_PENALTIES]
+            maps = [_ridge(moments, *option) for option in options]
+            errors = torch.full((len(maps),), 1e-12, device=windows.device)
+            for past, future, mask in self._centred(self._samples(windows, validation), 6000):
+                misses = [((future - linear(past, own)) * mask).square().sum() for own in maps]
+                errors += torch.stack(misses)
+            # Options within a percent or so of the best are averaged: the order among them is luck.
+            shares = (-100 * errors / errors.min()).softmax(0)
+            shares = shares * (shares > 0.01)
+            self.blend = dict(zip(options, (shares / shares.sum()).tolist(), strict=True))
+        chosen = [share * _ridge(moments, *option) for option, share in self.blend.items() if share]
+        self.own.copy_(torch.stack(chosen).sum(0))
+
+    def _moments(self, samples: Samples, most: int) -> Tensor:
+        """Products of the past with past and future. Windows that `own` misses badly count less."""
+        shape = self.shape
+        total = self.own.new_zeros(shape.seq_len, shape.seq_len + shape.pred_len).double()
+        for past, future, mask in self._centred(samples, most):
+            expected = linear(past, self.own)
+            future = future.where(mask, expected)  # so that a missing target pulls nowhere
+            miss = (future - expected).square().mean(1, keepdim=True).sqrt()
+            weighted = past / (miss + 0.05 + 0.25 * past.std(1, keepdim=True, correction=0))
+            total += linear(weighted.T.contiguous(), torch.cat([past, future], 1).T.contiguous())
+        return total
+
+    def _surprises(self, windows: Windows, batch: Batch) -> Tensor:
+        shape = self.shape
+        window = batch.take_all(windows.anomaly[-shape.n_known :], -shape.seq_len, shape.pred_len)
+        return window[..., shape.seq_len :] - linear(window[..., : shape.seq_len], self.own)
+
+    def _misses(self, windows: Windows, part: Part) -> Iterator[tuple[Batch, Tensor, Tensor]]:
+        """What the maps solved so far leave over, for all targets at once, and which of it counts."""
+        samples, predict = self._samples(windows, part, joint=True), self.on(windows)
+        most = max(1000, min(12_000, 400_000 // self.shape.n_channels))
+        for batch in samples.batches(most, max(1, 8192 // self.shape.n_channels)):
+            actual, mask = batch.take(windows.anomaly, 0, self.shape.pred_len), samples.mask(batch)
+            yield batch, (actual - predict(batch)) * mask, mask
+
+    def _solve_known(self, windows: Windows, part: Part, validation: Part | None) -> None:
+        def moments(rows: Part) -> Tensor:
+            """(targets, inputs + 1, inputs + 1): products among the surprises and the miss."""
+            total = torch.zeros(())
+            for batch, miss, mask in self._misses(windows, rows):
+                inputs = self._surprises(windows, batch)[:, None] * mask[:, :, None]
+                terms = torch.cat([inputs, miss[:, :, None]], 2)
+                total = total + torch.einsum("bcih,bcjh->cij", terms, terms).double()
+            return total
+
+        fitted = moments(part)
+        gram, cross = fitted[:, :-1, :-1], fitted[:, :-1, -1]
+        ridge = torch.diag_embed(gram.diagonal(0, 1, 2) + 1e-6 * gram.amax((1, 2))[:, None] + 1e-9)
+        options = [torch.linalg.solve(gram + p * ridge, cross) for p in INPUT_PENALTIES[:4]]
+        weights = torch.stack(options)
+        if validation:  # a mild penalty wins a tie, as for a holiday that validation never sees
+            terms = torch.cat([-weights, torch.ones_like(weights[..., :1])], -1)
+            errors = torch.einsum("pci,cij,pcj->pc", terms, moments(validation), terms)
+            errors[1] *= 1 - LEAST_GAIN
+            self.penalties["known"] = errors.argmin(0)
+        self.known.copy_(weights[self.penalties["known"], torch.arange(self.shape.n_targets)])
+
+    def _pooling(self) -> Tensor:
+        """(seq_len, lags): the latest steps one by one, then ever wider means, less the level."""
+        seq_len, single = self.shape.seq_len, max(1, 2 * self.lags // 3)
+        growth = torch.linspace(0, 1, self.lags - single + 1)[1:]
+        wide = (single * (seq_len / single) ** growth).round().long().tolist()
+        pooling = torch.zeros(seq_len, self.lags)
+        for lag, (near, far) in enumerate(pairwise([*range(single + 1), *wide])):
+            if far > near:
+                pooling[seq_len - far : seq_len - near, lag] = 1 / (far - near)
+        return (pooling - pooling.mean(0)).to(self.own.device)
+
+    def _solve_others(self, windows: Windows, part: Part, validation: Part | None) -> None:
+        factors, pooling = self.factors @ windows.anomaly, self._pooling()
+
+        def moments(rows: Part) -> tuple[Tensor, Tensor, Tensor]:
+            gram = cross = size = torch.zeros(())
+            for batch, miss, _ in self._misses(windows, rows):
+                features = (batch.take_all(factors, -self.shape.seq_len, 0) @ pooling).flatten(1)
+                gram = gram + (features.T @ features).double()
+                cross = cross + (miss.flatten(1).T @ features).view_as(self.others)
+                size = size + miss.square().sum(0)
+            return gram, cross, size
+
+        gram, cross, _ = moments(part)
+        ridge = torch.eye(len(gram), device=gram.device) * (gram.diagonal().mean() + 1e-9)
+        inverses = [torch.linalg.inv(gram + p * ridge).float() for p in INPUT_PENALTIES]
+        if validation:
+            gram, held, size = moments(validation)
+            changes = [torch.zeros_like(size)]  # in each target's squared error, by lead time
+            for inverse in inverses:
+                weights = cross @ inverse
+                changes.append((weights * (weights @ gram.float() - 2 * held)).sum(-1))
+            band = torch.arange(1, size.shape[1] + 1, device=size.device).log().div(1.4).long()
+            members = nn.functional.one_hot(band).float()
+            gains = -(torch.stack(changes) @ members) / (size @ members + 1e-9)
+            gains[0] = LEAST_GAIN
+            self.penalties["others"] = gains.argmax(0)[:, band]
+        for option, inverse in enumerate(inverses, 1):
+            self.others += (cross @ inverse) * (self.penalties["others"] == option)[..., None]
+
+
+def _ridge(moments: Tensor, length: int, penalty: float) -> Tensor:
+    """(pred_len, seq_len): the map from the last `length` steps, about their own mean.
+
+    Older steps are penalised more, which works as a soft limit on the look-back.
+    """
+    seq_len = len(moments)
+    recent = moments[-length:, seq_len - length :]
+    recent = recent - recent.mean(0)
+    gram, cross = (recent - recent[:, :length].mean(1, keepdim=True)).tensor_split([length], 1)
+    age = torch.arange(length, 0, -1, device=moments.device) * 2 / length
+    gram = gram + torch.diag(penalty * age * (gram.diagonal().mean() + 1e-6))
+    weight = torch.cholesky_solve(cross, torch.linalg.cholesky(gram)).T
+    weight = weight + (1 - weight.sum(1, keepdim=True)) / length
+    return nn.functional.pad(weight.float(), (seq_len - length, 0))

@@ -1,0 +1,110 @@
+"""What is learned about each series from its training rows: mean, deviation and seasonal shape."""
+
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import json
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import safe_open
+from safetensors.numpy import save_file
+
+from informer import seasons
+from informer.errors import InformerError
+from informer.table import Rows, Table
+
+
+def channels(table: Table, holidays: str | None) -> tuple[NDArray[np.float64], int]:
+    """The numbers that a model reads, and how many of the last ones are known in advance.
+
+    A text column becomes a flag for each category, and public holidays become one more flag.
+    """
+    schema = table.schema
+    known = sum(len(schema.categories.get(name, [name])) for name in schema.future) + bool(holidays)
+    if not schema.categories and not holidays:
+        return table.values, known
+    columns = []
+    for name, column in zip(schema.columns, table.values.T, strict=True):
+        if name in schema.categories:
+            flags = column == np.arange(len(schema.categories[name]))[:, None]
+            columns += list(np.where(np.isnan(column), np.nan, flags))
+        else:
+            columns.append(column)
+    return np.stack(columns + ([_holiday_flag(table, holidays)] if holidays else []), 1), known
+
+
+def _holiday_flag(table: Table, place: str) -> NDArray[np.float64]:
+    import holidays  # only this setting needs it
+
+    country, _, region = place.upper().partition("-")
+    try:
+        days = holidays.country_holidays(country, region or None, table.times.year.unique())
+    except NotImplementedError:
+        raise InformerError(
+            f"data.holidays {place!r} is not a known country or region. Examples: US, DE-BY."
+        ) from None
+    dates = table.times.tz_localize(None).to_numpy().astype("M8[D]")
+    return np.isin(dates, np.array(list(days), "M8[D]")).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Scaler:
+    ids: tuple[str, ...]
+    holidays: str | None
+    season: int
+    cycles: tuple[int, int]
+    mean: NDArray[np.float64]  # (groups, channels)
+    std: NDArray[np.float64]
+    shapes: NDArray[np.float32]  # (groups, phases, channels), on the standardised scale
+
+    @classmethod
+    def fit(cls, table: Table, ends: Rows, holidays: str | None) -> Self:
+        """Learns from each group's rows before `ends`, and from no others."""
+        values, _ = channels(table, holidays)
+        longest = values[max(table.spans(ends), key=lambda rows: rows.stop - rows.start)]
+        targets = longest[:, : len(table.schema.targets)]
+        mean, std = _moments(targets)
+        season = seasons.find_season(table.schema.clock, ((targets - mean) / std).astype(np.float32))
+        cycles = seasons.find_cycles(table.schema.clock, season, len(longest))
+        nothing = np.zeros((0, values.shape[1]))
+        blank = cls((), holidays, season, cycles, nothing, nothing, np.zeros(0, np.float32))
+        return blank.covering(table, ends)
+
+    def covering(self, table: Table, ends: Rows) -> Self:
+        """This scaler for the groups of `table`. A new group is learned from its rows before `ends`."""
+        if table.ids == self.ids:
+            return self
+        values, _ = channels(table, self.holidays)
+        known = {name: i for i, name in enumerate(self.ids)}
+        learned = []
+        for name, rows in zip(table.ids, table.spans(np.maximum(ends, table.starts[:-1] + 1)), strict=True):
+            if (i := known.get(name)) is not None:
+                learned.append((self.mean[i], self.std[i], self.shapes[i]))
+                continue
+            mean, std = _moments(values[rows])
+            position = seasons.positions(table.schema.clock, table.times[rows], self.cycles)
+            scaled = ((values[rows] - mean) / std).astype(np.float32)
+            learned.append((mean, std, seasons.profiles(scaled, position, self.cycles)))
+        mean, std, shapes = map(np.stack, zip(*learned, strict=True))
+        return replace(self, ids=table.ids, mean=mean, std=std, shapes=shapes)
+
+    def save(self, path: Path) -> None:
+        facts = {key: getattr(self, key) for key in ("ids", "holidays", "season", "cycles")}
+        arrays = {key: np.ascontiguousarray(getattr(self, key)) for key in ("mean", "std", "shapes")}
+        save_file(arrays, path, {"scaler": json.dumps(facts)})
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with safe_open(path, "numpy") as file:
+            facts = json.loads(file.metadata()["scaler"])
+            arrays = [file.get_tensor(key) for key in ("mean", "std", "shapes")]
+        return cls(tuple(facts["ids"]), facts["holidays"], facts["season"], tuple(facts["cycles"]), *arrays)
+
+
+def _moments(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Mean and population deviation. A constant column is scaled by its own size, or by one."""
+    with warnings.catch_warnings(action="ignore"):  # a column may be blank throughout
+        mean, std = np.nan_to_num(np.nanmean(values, 0)), np.nan_to_num(np.nanstd(values, 0))
+    return mean, np.where(std > 1e-12 * np.abs(mean), std, np.maximum(np.abs(mean), 1))

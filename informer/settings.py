@@ -1,0 +1,224 @@
+"""Every setting of a forecaster, grouped as in params.yaml, and the presets that fill them in."""
+
+import difflib
+import types
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, Self, TypeVar, Union, get_args, get_origin, get_type_hints
+
+from informer.errors import InformerError
+
+Preset = Literal["default", "paper", "ridge", "seasonal_naive", "last_value"]
+T = TypeVar("T")
+
+
+def at_least(minimum: float, default: Any, below: float = float("inf")) -> Any:
+    """A numeric field with its allowed range."""
+    return field(default=default, metadata={"range": (minimum, below)})
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    """How to understand a table. Whatever is None is worked out from the table itself."""
+
+    time_column: tuple[str, ...] | None = None
+    id_column: tuple[str, ...] | None = None
+    target: str | None = None
+    features: Literal["M", "S", "MS"] | None = None
+    future_columns: tuple[str, ...] = ()
+    ignore_columns: tuple[str, ...] = ()
+    missing_values: tuple[float | str, ...] = ()
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+    timezone: str | None = None
+    freq: str | None = None
+    holidays: str | None = None
+    bounds: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class WindowSettings:
+    """Steps read, steps that start the decoder, and steps forecast."""
+
+    seq_len: int | None = at_least(1, None)
+    label_len: int | None = at_least(0, None)
+    pred_len: int = at_least(1, 24)
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    """The network, under Informer's own names. A list in `e_layers` makes an InformerStack."""
+
+    preset: Preset = "default"
+    d_model: int = at_least(2, 48)
+    n_heads: int = at_least(1, 4)
+    e_layers: tuple[int, ...] = at_least(1, (2,))
+    d_layers: int = at_least(1, 1)
+    d_ff: int = at_least(1, 96)
+    factor: int = at_least(1, 3)
+    dropout: float = at_least(0, 0.1, below=1)
+    attn: Literal["prob", "full"] = "prob"
+    embed: Literal["timeF", "fixed", "learned"] = "timeF"
+    activation: Literal["gelu", "relu"] = "gelu"
+    distil: bool = True
+    mix: bool = False
+    padding: Literal[0, 1] = 0
+    pre_norm: bool = True
+    paths: Literal["both", "linear", "network"] = "both"
+    quantiles: tuple[float, ...] = at_least(0.001, (0.1, 0.9), below=1)
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    """The optimiser's recipe. Training ends at `max_steps` or after `epochs`, whichever is first."""
+
+    seed: int = at_least(0, 0)
+    max_steps: int | None = at_least(1, 1200)
+    epochs: int = at_least(1, 12)
+    batch_size: int = at_least(1, 128)
+    learning_rate: float = at_least(0, 2e-3)
+    schedule: Literal["cosine", "halving"] = "cosine"
+    patience: int = at_least(1, 4)
+    clip: float = at_least(1e-9, 1.0)
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    device: str = "auto"
+
+
+PAPER: dict[str, dict[str, Any]] = {
+    "model": {
+        "d_model": 512,
+        "n_heads": 8,
+        "d_ff": 2048,
+        "factor": 5,
+        "dropout": 0.05,
+        "mix": True,
+        "pre_norm": False,
+    },
+    "train": {
+        "max_steps": None,
+        "epochs": 6,
+        "batch_size": 32,
+        "learning_rate": 1e-4,
+        "schedule": "halving",
+        "patience": 3,
+    },
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    data: DataSettings
+    window: WindowSettings
+    model: ModelSettings
+    train: TrainSettings
+
+    def __post_init__(self) -> None:
+        window, model = self.window, self.model
+        if model.d_model % model.n_heads:
+            raise InformerError(
+                f"model.d_model ({model.d_model}) must be a multiple of "
+                f"model.n_heads ({model.n_heads})."
+            )
+        if window.seq_len and (window.label_len or 0) > window.seq_len:
+            raise InformerError("window.label_len cannot be larger than window.seq_len.")
+
+    @classmethod
+    def from_groups(cls, groups: Mapping[str, Any]) -> Self:
+        """Parses {"model": {"d_model": 64}, ...}. An absent or None value takes the preset's."""
+        given = {name: without_none(groups.get(name) or {}) for name in GROUPS}
+        preset = PAPER if given["model"].get("preset") == "paper" else {}
+        return cls(
+            **{
+                name: parse(group, preset.get(name, {}) | given[name], name)
+                for name, group in GROUPS.items()
+            }
+        )
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
+        """Parses {"d_model": 64, ...}: no two groups share a key."""
+        group_of = {key.name: name for name, group in GROUPS.items() for key in fields(group)}
+        groups: dict[str, dict[str, Any]] = {}
+        for key, value in keywords.items():
+            if key not in group_of:
+                raise unknown("setting", key, group_of)
+            groups.setdefault(group_of[key], {})[key] = value
+        return cls.from_groups(groups)
+
+
+GROUPS = get_type_hints(Settings)
+
+
+def without_none(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InformerError:
+    """An error for a mistyped name, with the nearest known one."""
+    known = list(known)
+    close = difflib.get_close_matches(name, known, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {listed(known, 20)}."
+    return InformerError(f"There is no {kind} {name!r}. {hint}")
+
+
+def listed(items: Iterable[object], most: int = 5) -> str:
+    names = [str(item) for item in items]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def parse(group: type[T], values: Mapping[str, Any], prefix: str) -> T:
+    """Builds a settings dataclass from plain values, checking keys, types and ranges."""
+    hints, specs = get_type_hints(group), {spec.name: spec for spec in fields(group)}  # type: ignore[arg-type]
+    parsed = {}
+    for key, value in values.items():
+        if key not in specs:
+            raise unknown("setting", f"{prefix}.{key}", (f"{prefix}.{name}" for name in specs))
+        try:
+            parsed[key] = new = _convert(value, hints[key])
+        except ValueError:
+            wanted = _describe(hints[key])
+            raise InformerError(f"{prefix}.{key} must be {wanted}, not {value!r}.") from None
+        if new is not None and "range" in specs[key].metadata:
+            low, high = specs[key].metadata["range"]
+            if not all(low <= item < high for item in (new if isinstance(new, tuple) else [new])):
+                limit = f" and below {high}" if high < float("inf") else ""
+                raise InformerError(f"{prefix}.{key} must be at least {low}{limit}, not {value!r}.")
+    return group(**parsed)
+
+
+def _convert(value: Any, hint: Any) -> Any:
+    origin, args = get_origin(hint), get_args(hint)
+    many = isinstance(value, list | tuple)
+    if origin in (Union, types.UnionType):
+        for option in args:
+            try:
+                return _convert(value, option)
+            except ValueError:
+                continue
+    elif origin is Literal and value in args:
+        return value
+    elif origin is tuple and args[-1] is ...:
+        return tuple(_convert(item, args[0]) for item in (value if many else [value]))
+    elif origin is tuple and many:
+        return tuple(_convert(item, kind) for item, kind in zip(value, args, strict=True))
+    elif origin is dict and isinstance(value, Mapping):
+        return {str(key): _convert(item, args[1]) for key, item in value.items()}
+    elif type(value) is hint or hint is Any:
+        return value
+    elif (hint, type(value)) in ((float, int), (float, str), (str, int)):
+        return hint(value)  # YAML reads 1e-4 as text, and a column named 7 as a number
+    raise ValueError(value)
+
+
+def _describe(hint: Any) -> str:
+    origin, args = get_origin(hint), [arg for arg in get_args(hint) if arg is not type(None)]
+    if origin is Literal:
+        return "one of " + ", ".join(map(repr, args))
+    if origin is tuple:
+        return f"{_describe(args[0])}, or a list" if args[-1] is ... else "[lowest, highest]"
+    if origin is dict:
+        return f"a mapping from names to {_describe(args[1])}"
+    if origin:
+        return " or ".join(map(_describe, args))
+    words = {int: "a whole number", float: "a number", str: "text", bool: "true or false"}
+    return words.get(hint, "settings")

@@ -1,0 +1,130 @@
+"""A clean table: series on a regular grid, and the schema that says what each column is for."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from informer.clock import Clock
+from informer.errors import InformerError
+from informer.settings import parse
+
+Rows = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """How a table was understood. A model keeps it, and reads later tables the same way."""
+
+    clock: Clock
+    time_column: tuple[str, ...]
+    id_column: tuple[str, ...]
+    targets: tuple[str, ...]
+    past: tuple[str, ...] = ()  # inputs known only up to the forecast's origin
+    future: tuple[str, ...] = ()  # inputs known in advance
+    categories: dict[str, tuple[str, ...]] = field(default_factory=dict)  # held as their positions
+    day_first: bool | None = None
+    decimal: str | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.targets + self.past + self.future
+
+    def series_name(self, group: str, target: str) -> str:
+        if not self.id_column:
+            return target
+        return group if len(self.targets) == 1 else f"{group}/{target}"
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        rest = {key: value for key, value in stored.items() if key != "clock"}
+        return parse(cls, rest | {"clock": Clock(**stored["clock"])}, "schema")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Groups of rows, one after another. A wide table is one group; a long one has one per id.
+
+    Group i owns rows `starts[i]:starts[i + 1]`, one for each step of the clock. Its history ends
+    at `ends[i]`; any rows after that hold known-future inputs only. Missing values are NaN.
+    """
+
+    schema: Schema
+    ids: tuple[str, ...]
+    starts: Rows
+    times: pd.DatetimeIndex
+    values: NDArray[np.float64]  # (rows, schema.columns)
+    notes: tuple[str, ...] = ()  # what the reader decided and repaired
+    ends: Rows = field(init=False)
+
+    def __post_init__(self) -> None:
+        known = ~np.isnan(self.values[:, : len(self.schema.targets)]).all(1)
+        latest = np.maximum.reduceat(known * np.arange(1, len(known) + 1), self.starts[:-1])
+        object.__setattr__(self, "ends", np.maximum(latest, self.starts[:-1]))
+
+    @property
+    def lengths(self) -> Rows:
+        return self.ends - self.starts[:-1]
+
+    @property
+    def series(self) -> list[str]:
+        """Names of the forecast series, by group and then by target."""
+        return [self.schema.series_name(i, name) for i in self.ids for name in self.schema.targets]
+
+    @property
+    def group_of_row(self) -> Rows:
+        return np.repeat(np.arange(len(self.ids)), np.diff(self.starts))
+
+    @property
+    def last_time(self) -> pd.Timestamp:
+        return self.times[self.ends - 1].max()
+
+    def spans(self, ends: Rows | None = None) -> Iterator[slice]:
+        """Each group's rows, up to `ends` or to the end of its history."""
+        return map(slice, self.starts[:-1], self.ends if ends is None else ends)
+
+    def cut(self, starts: Rows, ends: Rows) -> Self:
+        """The given rows of each group. Groups left with none are dropped."""
+        sizes = np.maximum(ends - starts, 0)
+        rows = ranges(starts, ends)
+        return replace(
+            self,
+            ids=tuple(np.array(self.ids, object)[sizes > 0]),
+            starts=np.cumsum([0, *sizes[sizes > 0]]),
+            times=self.times[rows],
+            values=self.values[rows],
+        )
+
+    def history(self) -> Self:
+        whole = np.array_equal(self.ends, self.starts[1:])
+        return self if whole else self.cut(self.starts[:-1], self.ends)
+
+    def require_finite(self) -> None:
+        rows, columns = np.nonzero(np.isinf(self.values))
+        if len(rows):
+            raise InformerError(
+                f"Column {self.schema.columns[columns[0]]!r} is infinite at "
+                f"{self.schema.clock.show(self.times[rows[0]])}; correct it, or list inf in "
+                "data.missing_values."
+            )
+
+    def to_frame(self) -> pd.DataFrame:
+        """The table as a user would want it: id, time and values, with text as text."""
+        frame = pd.DataFrame(self.values, columns=list(self.schema.columns))
+        for name, labels in self.schema.categories.items():
+            frame[name] = frame[name].map(dict(enumerate(labels)))
+        frame.insert(0, " ".join(self.schema.time_column), self.schema.clock.shown(self.times))
+        if self.schema.id_column:
+            frame.insert(0, "/".join(self.schema.id_column), np.array(self.ids)[self.group_of_row])
+        return frame
+
+
+def ranges(starts: Rows, ends: Rows) -> Rows:
+    """All of `range(start, end)` for each pair, joined."""
+    return np.concatenate([np.arange(start, end) for start, end in zip(starts, ends, strict=True)])
