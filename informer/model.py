@@ -1,5 +1,6 @@
 """A fitted model: schema, scaler, method and intervals, and how they are fitted and stored."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -9,7 +10,6 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
@@ -143,6 +143,7 @@ class Model:
         save_file({key: value.contiguous() for key, value in state.items()}, folder / "weights.safetensors")
         facts = {
             "format": FORMAT,
+            "sha256": _checksum(folder),
             "settings": asdict(self.settings),
             "schema": self.schema.to_json(),
             "shape": self.shape._asdict(),
@@ -160,14 +161,21 @@ class Model:
                     f"The model in {folder} has format {facts['format']}, and this release reads "
                     f"format {FORMAT}; upgrade informer-pipeline."
                 )
+            if facts["sha256"] != _checksum(folder):
+                raise ValueError("its files do not match their checksum")
             settings, shape = Settings.from_groups(facts["settings"]), Shape(**facts["shape"])
             with torch.random.fork_rng([]):
                 method, intervals = METHODS[settings.model.preset](settings, shape), Intervals(shape)
             parts = nn.ModuleDict({"method": method, "intervals": intervals})
             parts.load_state_dict(load_file(folder / "weights.safetensors"))
             scaler = Scaler.load(folder / "scaler.safetensors")
-        except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
+        except (OSError, ValueError, KeyError, RuntimeError) as error:
             raise InformerError(f"{folder} does not hold a whole saved model: {error}") from error
         parts.to(choose_device(device)).eval()
         schema = Schema.from_json(facts["schema"])
         return cls(settings, schema, scaler, method, intervals, facts["seen_until"], facts["validation"])
+
+
+def _checksum(folder: Path) -> str:
+    files = (folder / f"{name}.safetensors" for name in ("scaler", "weights"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

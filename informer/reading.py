@@ -42,7 +42,7 @@ def read(
     earlier = np.ones(len(frame), bool)
     if as_of is not None:
         local = localize(times, zone)
-        earlier = local < moment(as_of, local, stamps.numeric)
+        earlier = local < moment(as_of, str(local.tz) if local.tz else None, stamps.numeric)
         if not earlier.any():
             raise InformerError(f"No row is stamped before {as_of}; the first is {times.min()}.")
 

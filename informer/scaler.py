@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import json
 import numpy as np
@@ -14,6 +14,8 @@ from safetensors.numpy import save_file
 from informer import seasons
 from informer.errors import InformerError
 from informer.table import Rows, Table
+
+ARRAYS = ("mean", "std", "reach", "shapes")
 
 
 def channels(table: Table, holidays: str | None) -> tuple[NDArray[np.float64], int]:
@@ -57,6 +59,7 @@ class Scaler:
     cycles: tuple[int, int]
     mean: NDArray[np.float64]  # (groups, channels)
     std: NDArray[np.float64]
+    reach: NDArray[np.float32]  # see `seasons.despike`
     shapes: NDArray[np.float32]  # (groups, phases, channels), on the standardised scale
 
     @classmethod
@@ -68,9 +71,8 @@ class Scaler:
         mean, std = _moments(targets)
         season = seasons.find_season(table.schema.clock, ((targets - mean) / std).astype(np.float32))
         cycles = seasons.find_cycles(table.schema.clock, season, len(longest))
-        nothing = np.zeros((0, values.shape[1]))
-        blank = cls((), holidays, season, cycles, nothing, nothing, np.zeros(0, np.float32))
-        return blank.covering(table, ends)
+        nothing: Any = np.zeros(0)
+        return cls((), holidays, season, cycles, *[nothing] * len(ARRAYS)).covering(table, ends)
 
     def covering(self, table: Table, ends: Rows) -> Self:
         """This scaler for the groups of `table`. A new group is learned from its rows before `ends`."""
@@ -81,25 +83,27 @@ class Scaler:
         learned = []
         for name, rows in zip(table.ids, table.spans(np.maximum(ends, table.starts[:-1] + 1)), strict=True):
             if (i := known.get(name)) is not None:
-                learned.append((self.mean[i], self.std[i], self.shapes[i]))
+                learned.append((self.mean[i], self.std[i], self.reach[i], self.shapes[i]))
                 continue
             mean, std = _moments(values[rows])
             position = seasons.positions(table.schema.clock, table.times[rows], self.cycles)
             scaled = ((values[rows] - mean) / std).astype(np.float32)
-            learned.append((mean, std, seasons.profiles(scaled, position, self.cycles)))
-        mean, std, shapes = map(np.stack, zip(*learned, strict=True))
-        return replace(self, ids=table.ids, mean=mean, std=std, shapes=shapes)
+            reach = seasons.usual_reach(scaled)
+            shapes = seasons.profiles(seasons.despike(scaled, reach), position, self.cycles)
+            learned.append((mean, std, reach, shapes))
+        mean, std, reach, shapes = map(np.stack, zip(*learned, strict=True))
+        return replace(self, ids=table.ids, mean=mean, std=std, reach=reach, shapes=shapes)
 
     def save(self, path: Path) -> None:
         facts = {key: getattr(self, key) for key in ("ids", "holidays", "season", "cycles")}
-        arrays = {key: np.ascontiguousarray(getattr(self, key)) for key in ("mean", "std", "shapes")}
+        arrays = {key: np.ascontiguousarray(getattr(self, key)) for key in ARRAYS}
         save_file(arrays, path, {"scaler": json.dumps(facts)})
 
     @classmethod
     def load(cls, path: Path) -> Self:
         with safe_open(path, "numpy") as file:
             facts = json.loads(file.metadata()["scaler"])
-            arrays = [file.get_tensor(key) for key in ("mean", "std", "shapes")]
+            arrays = [file.get_tensor(key) for key in ARRAYS]
         return cls(tuple(facts["ids"]), facts["holidays"], facts["season"], tuple(facts["cycles"]), *arrays)
 
 

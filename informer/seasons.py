@@ -39,6 +39,22 @@ def positions(clock: Clock, times: pd.DatetimeIndex, cycles: tuple[int, int]) ->
     return np.stack([clock.count(times), seconds * cycles[1] // YEAR])
 
 
+def usual_reach(values: Floats) -> Floats:
+    """For each column, the largest jump that is not a spike. A nearly constant one has no limit."""
+    low, high = pd.DataFrame(values).quantile([0.005, 0.995]).to_numpy(np.float32)
+    return np.where(high > low, 1.5 * (high - low), np.float32(np.inf))
+
+
+def despike(values: Floats, reach: Floats) -> Floats:
+    """Holds each value within `reach` of the two before it. A real shift gets through a step late."""
+    before, earlier = values[1:-1], values[:-2]
+    tame = values.copy()
+    floor, ceiling = np.fmin(before, earlier) - reach, np.fmax(before, earlier) + reach
+    np.copyto(tame[2:], floor, where=values[2:] < floor)
+    np.copyto(tame[2:], ceiling, where=values[2:] > ceiling)
+    return tame
+
+
 def profile(values: Floats, position: NDArray[np.int64], phases: int, harmonics: int) -> Floats:
     """(phases, columns). A harmonic is kept only as far as the cycles agree on it."""
     back = position.max() - position  # whole cycles are counted from the newest row

@@ -231,8 +231,8 @@ def localize(times: pd.DatetimeIndex, zone: str | None, ids: Any = 0) -> pd.Date
         ) from None
 
 
-def moment(value: str | pd.Timestamp, like: pd.DatetimeIndex, numeric: bool) -> pd.Timestamp:
-    """A cut-off that can be compared with `like`. Without a zone, it is in the data's own."""
+def moment(value: str | pd.Timestamp, zone: str | None, numeric: bool) -> pd.Timestamp:
+    """A cut-off in the data's zone, which is also what it means if it names none."""
     try:
         if numeric:
             return EPOCH + pd.Timedelta(seconds=float(str(value)))
@@ -240,6 +240,6 @@ def moment(value: str | pd.Timestamp, like: pd.DatetimeIndex, numeric: bool) -> 
     except ValueError:
         wanted = "a number, as in the time column" if numeric else "a time such as 2024-03-31T06:00"
         raise InformerError(f"The cut-off {value!r} must be {wanted}.") from None
-    if like.tz is None:
+    if zone is None:
         return time.tz_localize(None)
-    return localize(pd.DatetimeIndex([time]), str(like.tz))[0]
+    return localize(pd.DatetimeIndex([time]), zone)[0]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from informer.clock import Clock
 from informer.errors import InformerError
-from informer.settings import parse
+from informer.settings import listed, parse, unknown
 
 Rows = NDArray[np.int64]
 
@@ -101,6 +101,19 @@ class Table:
             values=self.values[rows],
         )
 
+    def as_schema(self, schema: Schema) -> Self:
+        """The columns that another model reads, in its order and with its categories."""
+        if (schema.columns, schema.categories) == (self.schema.columns, self.schema.categories):
+            return replace(self, schema=schema)
+        for name in set(schema.columns) - set(self.schema.columns):
+            raise unknown("column", name, self.schema.columns)
+        values = self.values[:, [self.schema.columns.index(name) for name in schema.columns]]
+        for name, labels in schema.categories.items():
+            theirs = pd.Index(labels).get_indexer(pd.Index(self.schema.categories.get(name, ())))
+            column = schema.columns.index(name)
+            values[:, column] = pd.Series(values[:, column]).map(dict(enumerate(theirs)))
+        return replace(self, schema=schema, values=values)
+
     def history(self) -> Self:
         whole = np.array_equal(self.ends, self.starts[1:])
         return self if whole else self.cut(self.starts[:-1], self.ends)
@@ -113,6 +126,24 @@ class Table:
                 f"{self.schema.clock.show(self.times[rows[0]])}; correct it, or list inf in "
                 "data.missing_values."
             )
+
+    def describe(self) -> str:
+        """How the table was understood, for a person to check."""
+        schema, show = self.schema, self.schema.clock.show
+        order = {True: ", day first", False: ", month first", None: ""}[schema.day_first]
+        roles = {
+            "Series by": [f"{listed(schema.id_column)} ({len(self.ids):,})"] if schema.id_column else [],
+            "Forecast": schema.targets,
+            "Past inputs": schema.past,
+            "Known-future inputs": schema.future,
+            "Decimal mark": ["comma"] * (schema.decimal == ","),
+        }
+        return "\n  ".join([
+            f"{self.lengths.sum():,} rows from {show(self.times.min())} to {show(self.last_time)}",
+            f"Time: {listed(schema.time_column)}{order}; {schema.clock}.",
+            *(f"{role}: {listed(names, 8)}." for role, names in roles.items() if names),
+            *self.notes,
+        ])
 
     def to_frame(self) -> pd.DataFrame:
         """The table as a user would want it: id, time and values, with text as text."""

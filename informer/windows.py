@@ -37,19 +37,20 @@ class Windows:
     values: Tensor  # standardised; a gap holds the last value before it
     observed: Tensor
     seasonal: Tensor  # the scaler's seasonal shape
-    anomaly: Tensor  # values less that shape; a gap holds the last anomaly before it
+    anomaly: Tensor  # values less spikes and that shape; a gap holds the last anomaly before it
     n_known: int
 
     @classmethod
     def of(cls, table: Table, scaler: Scaler, device: torch.device) -> Self:
         raw, n_known = channels(table, scaler.holidays)
         position = seasons.positions(table.schema.clock, table.times, scaler.cycles)
-        scaled, shape = np.empty((2, *raw.T.shape), np.float32)
+        scaled, tame, shape = np.empty((3, *raw.T.shape), np.float32)
         for i, rows in enumerate(table.spans(table.starts[1:])):
             scaled[:, rows] = ((raw[rows] - scaler.mean[i]) / scaler.std[i]).T
+            tame[:, rows] = seasons.despike(scaled[:, rows].T, scaler.reach[i]).T
             shape[:, rows] = seasons.seasonal(scaler.shapes[i], position[:, rows], scaler.cycles).T
         values, seasonal = torch.from_numpy(scaled), torch.from_numpy(shape)
-        observed, anomaly = ~values.isnan(), values - seasonal
+        observed, anomaly = ~values.isnan(), torch.from_numpy(tame).sub_(seasonal)
         for channel in (~observed).any(1).nonzero()[:, 0]:
             sources = observed[channel].clone()
             sources[table.starts[:-1]] = True  # nothing is carried from one group into the next

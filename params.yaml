@@ -1,0 +1,82 @@
+# Every key is described in docs/settings.md. null means "work it out", or "as the preset has it".
+# Override a key with `informer run --set KEY=VALUE` or `dvc exp run -S KEY=VALUE`.
+
+data:
+  source: demo          # generated data; or a name in data/catalogue.yaml, a file, a folder, an address
+  as_of: null           # use only the rows stamped before this time
+  name: null            # of the registered model; by default, data set and forecast shape
+  time_column: null
+  id_column: null
+  target: null
+  features: null        # M, S or MS
+  future_columns: []
+  ignore_columns: []
+  missing_values: []
+  decimal: null
+  day_first: null
+  timezone: null
+  freq: null
+  holidays: null        # a country or region: US, DE-BY
+  bounds: {}            # {load: [0, null]}
+
+window:
+  pred_len: 24
+  seq_len: null
+  label_len: null
+
+model:
+  preset: default       # or paper
+  quantiles: [0.1, 0.9]
+  d_model: null
+  n_heads: null
+  e_layers: null
+  d_layers: null
+  d_ff: null
+  factor: null
+  dropout: null
+  attn: null
+  embed: null
+  activation: null
+  distil: null
+  mix: null
+  padding: null
+  pre_norm: null
+  paths: null
+
+train:
+  seed: 0
+  device: auto
+  precision: auto
+  max_steps: null
+  epochs: null
+  batch_size: null
+  learning_rate: null
+  schedule: null
+  patience: null
+  clip: null
+
+# More models to train each night, as overrides: {wide: {model.d_model: 96, model.d_ff: 192}}
+candidates: {}
+
+gate:
+  margin: 0.01
+  consistency: 0.6
+  min_days: 5
+  stale_days: 7
+
+monitor:
+  max_ratio: 1.1
+  nights: 7
+  stale_days: 2
+
+# Each data set gets a retraining DAG and a forecast DAG. They start paused.
+nightly:
+  timezone: UTC
+  datasets:
+    demo: {source: demo, reveal_from: "2024-10-01"}
+    ETTh1: {source: ETTh1, reveal_from: "2018-01-01"}
+    ECL:
+      source: ECL
+      reveal_from: "2014-07-01"
+      retrain: "0 1 * * *"
+      forecast: "0 6 * * *"

@@ -1,0 +1,154 @@
+"""What the nightly commands do, put together from their parts. `cli` only reads the command line."""
+
+import sys
+from pathlib import Path
+
+from informer import InformerError
+from informer.table import Table
+from pipeline import forecasting, monitoring, report, summary
+from pipeline.export import as_csv, export, write_whole
+from pipeline.forecasts import STAMP
+from pipeline.job import Job
+from pipeline.night import Night, register_run
+from pipeline.promotion import Promotion
+from pipeline.registry import Decision
+
+
+def begin(job: Job) -> tuple[Night, Table]:
+    job = job.resumed()
+    if kept := {key: value for key, value in job.kept.items() if job.project.params().updated({key: value}) != job.project.params()}:
+        print("Settings that stay with this model:", ", ".join(f"{key}={value}" for key, value in kept.items()))
+    table = job.source.read(job.params.settings.data, job.params.as_of)
+    print(f"Read {job.source.shown}: {table.describe()}", flush=True)
+    job.require_not_ended(table)
+    return Night.of(job.named(table), table), table
+
+
+def retrain(night: Night, table: Table, accept: str | None = None) -> None:
+    if night.is_past(table):
+        print("This night is in the past, so nothing is trained and the champion stays as it is.")
+        return
+    if accept:
+        night.accept(table, accept)
+    if decision := night.decision():
+        print("The data, settings and code are unchanged, so nothing is trained.")
+        night.clean_up()
+    tell(night.job, decision or night.run(table))
+
+
+def tell(job: Job, decision: Decision) -> None:
+    if decision.version:
+        print(summary.scores(job.registry.summary(job.registry.version(decision.version))))
+    print(summary.decided(job.registry.name, decision), flush=True)
+
+
+def run(job: Job, accept: str | None) -> None:
+    """A failed retraining still leaves tonight's forecast to the champion, if its input is good."""
+    try:
+        night, table = begin(job)
+        job = night.job
+        retrain(night, table, accept)
+    except InformerError as failure:
+        try:
+            forecast(job.existing())
+        except InformerError:
+            raise failure from None
+        raise
+    promotion = night.promotion
+    issued, table = forecasting.issue(job, promotion)
+    print(f"Forecast: {issued.address}")
+    if issued.new or not report.path_for(job).exists():
+        health = monitor(job, table)
+        report.publish(job, promotion, table, health)
+    print(f"Report: {report.path_for(job)}")
+
+
+def forecast(job: Job, out: Path | None = None) -> None:
+    issued, _ = forecasting.issue(job, Promotion(job.registry))
+    if out:
+        export(issued.frame.drop(columns=STAMP), out)
+    print(f"Forecast: {out or issued.address}")
+
+
+def forecast_with(job: Job, uri: str, out: Path | None) -> None:
+    """Any model's forecast. It is not issued."""
+    from pipeline.checks import Expected
+    from pipeline.serving import load_model
+
+    model = load_model(job.project, uri)
+    frame = forecasting.checked_forecast(model, forecasting.read_for(job, model.schema, model.settings), Expected())
+    if out:
+        export(frame, out)
+        print(f"Forecast: {out}")
+    else:
+        sys.stdout.write(as_csv(frame))
+
+
+def champions_view(job: Job) -> tuple[Promotion, Table]:
+    promotion = Promotion(job.registry)
+    return promotion, forecasting.read_for(job, *promotion.reading(forecasting.champion_for(job, promotion)))
+
+
+def monitor(job: Job, table: Table) -> monitoring.Health:
+    health = monitoring.assess(job, table.history())
+    monitoring.record(job, health, table)
+    for alert in health.alerts:
+        print(f"Alert: {alert}")
+    return health
+
+
+def write_report(job: Job, out: Path | None) -> None:
+    promotion, table = champions_view(job)
+    page = report.render(job, promotion, table, monitoring.assess(job, table.history()))
+    write_whole(out or report.path_for(job), page.encode())
+    print(f"Report: {out or report.path_for(job)}")
+
+
+def promote(job: Job, number: int | None, run: str | None, force: bool, reason: str) -> None:
+    if number is not None and run:
+        raise InformerError("Give --version or --run, not both.")
+    if number is None:
+        job, version = register_run(job, run)
+    else:
+        job = job.existing()
+        version = job.registry.version(number)
+    promotion = Promotion(job.registry)
+    if force:
+        tell(job, promotion.force(version, reason))
+        return
+    newest = max(job.registry.versions(), key=lambda each: (each.last_row, each == version))
+    tell(job, promotion.decide(version, promotion.table_of(newest), job.params.gate, by_hand=True))
+
+
+def step(job: Job, name: str, night: str | None) -> dict[str, str | None]:
+    """One task of a DAG. What it returns is the task's last line of output, for the next task."""
+    result: dict[str, str | None] = {"as_of": job.params.as_of}
+    if name == "snapshot":
+        tonight, table = begin(job)
+        if tonight.is_past(table) or tonight.decision():
+            print("Nothing is trained: this night is in the past, or nothing has changed.")
+            for alert in monitoring.stale_alert(job, table):
+                raise InformerError(alert)
+            return result
+        with tonight.exclusive():
+            tonight.snapshot(table)
+            tonight.workspace.hand_over()
+        return result | {"night": f"{tonight.job.registry.name}/{tonight.fingerprint}"}
+    if night:
+        model, fingerprint = night.split("/")
+        job = job.resumed().updated({"data.name": model})
+        tonight = Night(job, fingerprint, Promotion(job.registry))
+        if decision := tonight.step(name):
+            tell(job, decision)
+        return result | {"link": job.registry.runs.link(fingerprint)}
+    job = job.existing()
+    if name == "forecast":
+        issued, table = forecasting.issue(job, Promotion(job.registry))
+        job.require_not_ended(table)
+        return result | {"forecast": issued.address}
+    promotion, table = champions_view(job)
+    health = monitor(job, table)
+    link = report.publish(job, promotion, table, health)
+    if health.alerts:
+        raise InformerError(" ".join(health.alerts))
+    return result | {"link": link}

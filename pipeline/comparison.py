@@ -1,0 +1,74 @@
+"""Scores two models again, on the same windows, whose targets neither has seen."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+
+from informer.clock import DAY
+from informer.model import Model
+from informer.split import Part, Split
+from informer.table import Rows, Table
+from informer.windows import spread
+from pipeline.gate import Comparison
+
+MOST_DAYS = 14
+MOST_WINDOWS = 20_000  # series times origins
+
+
+def compare(challenger: Model, champion: Model, table: Table) -> Comparison:
+    """Each series counts the same, whatever its size, and so does each of the gate's days."""
+    models, pred_len = (challenger, champion), challenger.shape.pred_len
+    part = Split.by_horizon(table, pred_len, gate=True).held_out
+    part = Part(np.maximum.reduce([part.starts, *(_unseen_from(model, table) for model in models)]), part.ends)
+    views = [model.windows(table.as_schema(model.schema), part.starts) for model in models]
+    origins = views[0].origins(part, max(model.shape.seq_len for model in models), pred_len)
+    targets = [name for name in challenger.schema.targets if name in champion.schema.targets]
+    if not len(origins) or not targets:
+        return Comparison(0, 0.0, 0.0)
+    origins = spread(origins, max(4 * MOST_DAYS, MOST_WINDOWS // len(targets)))
+    groups = table.group_of_row[origins]
+    age = table.ends[groups] - pred_len - origins.numpy()
+    day = age // max(table.schema.clock.steps(DAY), math.ceil((age.max() + 1) / MOST_DAYS))
+
+    own = [table.schema.targets.index(name) for name in targets]
+    actual = np.where(frozen_rows(table)[:, None], np.nan, table.values[:, own])
+    sums = np.zeros((2, MOST_DAYS, len(table.ids), len(targets)))
+    counts = np.zeros(sums.shape[1:])
+    for which, (model, windows) in enumerate(zip(models, views, strict=True)):
+        columns, done = [model.schema.targets.index(name) for name in targets], 0
+        for result in model.forecasts(windows, origins, []):
+            rows = result.batch.origins[:, None] + torch.arange(pred_len)
+            forecast = np.nan_to_num(result.in_units(result.forecast)[:, columns].mT.numpy(), nan=np.inf)
+            errors, here = np.abs(forecast - actual[rows]), slice(done, done := done + len(rows))
+            np.add.at(sums[which], (day[here], groups[here]), np.nansum(errors, 1))
+            np.add.at(counts, (day[here], groups[here]), (~np.isnan(errors)).sum(1) / 2)
+
+    # A dead series has errors near zero, and their ratio is noise; the floor keeps it quiet.
+    floor = 0.02 * views[0].scaler.std[:, own]
+    usual = sums.sum((0, 1)) / (2 * counts.sum(0)).clip(1) + floor
+    seen = counts.sum((1, 2))
+    clean = seen > seen.max() / 2
+    if not clean.any():
+        return Comparison(0, 0.0, 0.0)
+    new, old = ((sums / usual).sum((2, 3)) / seen.clip(1))[:, clean]
+    return Comparison(int(clean.sum()), float(1 - (new.sum() + 1e-9) / (old.sum() + 1e-9)), float((new < old).mean()))
+
+
+def _unseen_from(model: Model, table: Table) -> Rows:
+    """The first row of each group that the model was not fitted, stopped or calibrated on."""
+    firsts = table.starts[:-1].copy()
+    for i, (group, rows) in enumerate(zip(table.ids, table.spans(), strict=True)):
+        if group in model.seen_until:
+            firsts[i] += (table.times[rows] <= pd.Timestamp(model.seen_until[group])).sum()
+    return firsts
+
+
+def frozen_rows(table: Table) -> NDArray[np.bool_]:
+    """Rows in stretches of about a day, or three steps, in which no target moves."""
+    targets = table.values[:, : len(table.schema.targets)]
+    moved = (np.nan_to_num(np.diff(targets, axis=0)) != 0).any(1)
+    stretch = np.cumsum([0, *moved])
+    return np.bincount(stretch)[stretch] >= max(3, table.schema.clock.steps(DAY))

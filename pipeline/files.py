@@ -1,0 +1,194 @@
+"""Reads a file, a folder of files or an address into a DataFrame of cells, as yet uninterpreted."""
+
+import csv
+import io
+import re
+import zipfile
+import zlib
+from itertools import islice
+from pathlib import PurePosixPath
+
+import charset_normalizer
+import clevercsv
+import fsspec
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+from informer import InformerError
+from informer.grid import MAX_CELLS
+from informer.reading import MAX_COLUMNS
+from pipeline.errors import PassingFault
+
+MAX_BYTES = 2 << 30  # stored or decompressed
+HEAD_ROWS = 40  # the header is among the first this many
+SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq", *SPREADSHEETS)
+DAMAGE = (EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException, ValueError)
+
+
+def without_secrets(address: str) -> str:
+    """An address fit for logs: no user, password or query."""
+    return re.sub(r"(?<=://)[^/]*@|\?.*", "", address) if "://" in address else address
+
+
+def read_cells(address: str) -> pd.DataFrame:
+    """Rows are indexed by their line in the file, so that a message can point to one."""
+    shown = without_secrets(address)
+    try:
+        system, path = fsspec.url_to_fs(address)
+        if address.startswith("http") or not system.isdir(path):
+            return _read_file(system, path, shown)
+        listing = system.find(path, detail=True)
+        names = [name for name in sorted(listing) if _kind(name) in TABLES and not _hidden(name[len(path) :])]
+        _require_small(sum(listing[name]["size"] for name in names), shown)
+        if not names:
+            raise InformerError(f"The folder {shown} holds no CSV, Parquet or Excel file.")
+        return _joined({name: _read_file(system, name, name) for name in names})
+    except FileNotFoundError:
+        error = PassingFault if "://" in address else InformerError
+        raise error(f"{shown} was not found; check the path, or name a catalogue data set.") from None
+    except (ImportError, ValueError) as error:
+        raise InformerError(f"Cannot open {shown}: {error}") from None
+
+
+def _kind(name: str) -> str:
+    return PurePosixPath(re.sub(r"\.(gz|bz2|xz|zip)$", "", name.lower())).suffix
+
+
+def _hidden(name: str) -> bool:
+    return bool(re.search(r"(^|/)[.~_]", name))
+
+
+def _require_small(size: int, shown: str) -> None:
+    if size > MAX_BYTES:
+        raise InformerError(
+            f"{shown} is larger than the limit of {MAX_BYTES >> 20:,} MiB, stored or decompressed; "
+            "use a shorter history or fewer columns."
+        )
+
+
+def _joined(drops: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    spelling: dict[str, str] = {}
+    for frame in drops.values():
+        frame.columns = [spelling.setdefault(name.strip().casefold(), name) for name in map(str, frame)]
+    joined = pd.concat(drops.values(), ignore_index=not any(next(iter(drops.values())).index.names))
+    newest = list(drops)[-1]
+    if lost := [name for name in list(drops.values())[-2:][0] if name not in drops[newest]]:
+        raise InformerError(f"{newest} has lost the column {lost[0]!r}, which the file before it has.")
+    joined.attrs = drops[newest].attrs
+    return joined
+
+
+def _read_file(system: fsspec.AbstractFileSystem, path: str, shown: str) -> pd.DataFrame:
+    size = system.size(path)
+    _require_small(size or 0, shown)
+    compression = fsspec.utils.infer_compression(shown)
+    try:
+        with system.open(path, compression=compression, block_size=0 if "://" in path else None) as file:
+            raw = io.BytesIO()
+            while chunk := file.read(1 << 24):
+                _require_small(raw.write(chunk) and raw.tell(), shown)
+        system.invalidate_cache()
+        if system.size(path) != size:
+            raise PassingFault(f"{shown} is still being written; try again when it is complete.")
+        raw.seek(0)
+        if _kind(shown) in (".parquet", ".pq"):
+            return _parquet(raw, shown)
+        return _sheet(raw, shown) if _kind(shown) in SPREADSHEETS else _text(raw.getvalue(), shown)
+    except DAMAGE as error:
+        raise InformerError(f"{shown} is damaged or cut short ({error}); export it again.") from None
+
+
+def _parquet(raw: io.BytesIO, shown: str) -> pd.DataFrame:
+    facts = pyarrow.parquet.read_metadata(raw)
+    if facts.num_rows * facts.num_columns > MAX_CELLS:
+        raise InformerError(f"{shown} holds more than the limit of {MAX_CELLS:,} values.")
+    return pd.read_parquet(raw)
+
+
+def _sheet(raw: io.BytesIO, shown: str) -> pd.DataFrame:
+    """The workbook's largest sheet."""
+    from python_calamine import CalamineError
+
+    if zipfile.is_zipfile(raw):
+        _require_small(sum(part.file_size for part in zipfile.ZipFile(raw).infolist()), shown)
+    try:
+        sheets = pd.read_excel(raw, None, header=None, engine="calamine", keep_default_na=False, na_values=[""])
+    except CalamineError as error:
+        raise ValueError(error) from None
+    grid = max(sheets.values(), key=lambda sheet: sheet.size)
+    head = grid.head(HEAD_ROWS).astype(object).fillna("").astype(str).to_numpy().tolist()
+    first, names = _header(head, shown)
+    body = grid.iloc[first:].set_axis(names, axis=1).infer_objects()
+    return body.set_axis(body.index + 1)
+
+
+def _text(raw: bytes, shown: str) -> pd.DataFrame:
+    text = str(charset_normalizer.from_bytes(raw).best() or "").lstrip("\ufeff")
+    lines = io.StringIO(text[: 1 << 23], newline=None).readlines()[:HEAD_ROWS]
+    sample = "".join(line[:400].rstrip("\n") + "\n" for line in lines)
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=",;\t|") if sample.strip() else None
+    separator = (dialect and dialect.delimiter) or ","
+    reader = csv.reader(lines, delimiter=separator)
+    head = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
+    first, names = _header([row for row, _ in head], shown)
+    skipped = head[first - 1][1] if first else 0
+    ragged: list[pyarrow.csv.InvalidRow] = []
+
+    def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
+        if row.text.strip(f" \t{separator}\x1a"):
+            ragged.append(row)
+        return "error" if ragged else "skip"
+
+    keys = [str(i) for i in range(len(head[first][0]) if first < len(head) else len(names))]
+    keys = keys if not "".join(head[min(first, len(head) - 1)][0][len(names) :]).strip() and len(keys) > len(names) else [str(i) for i in range(len(names))]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(text.encode()),
+            pyarrow.csv.ReadOptions(False, 1 << 24, skip_rows=skipped, column_names=keys),
+            pyarrow.csv.ParseOptions(separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_ragged),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.large_string()), null_values=[""], strings_can_be_null=True),
+        )
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+        row = ragged[0]
+        raise InformerError(
+            f"Line {row.number} of {shown} has {row.actual_columns} fields where the header has "
+            f"{row.expected_columns} ({row.text[:60]!r}); if the file was cut off, export it again, "
+            "and otherwise correct or remove the line."
+        ) from None
+    frame: pd.DataFrame = table.to_pandas().iloc[:, : len(names)].set_axis(names, axis=1)
+    frame.index += skipped + 1
+    frame.attrs["separator"] = separator
+    repeated_header = (frame.iloc[:, 0] == names[0]) & (frame.iloc[:, -1] == names[-1])
+    return frame[~repeated_header] if repeated_header.any() else frame
+
+
+def _header(rows: list[list[str]], shown: str) -> tuple[int, list[str]]:
+    """Where the data starts, and the column names. Titles and notes above the header are skipped.
+
+    The header is the fullest row, and of those the last, before the first row of figures.
+    """
+    cells = [[cell.strip() for cell in row if cell.strip()] for row in rows]
+    if not any(cells):
+        raise InformerError(f"{shown} is empty, or is not text, Parquet or Excel.")
+    if max(map(len, rows)) > MAX_COLUMNS:
+        raise InformerError(f"{shown} has more than the limit of {MAX_COLUMNS:,} columns.")
+    usual = sorted(map(len, cells))[3 * len(cells) // 4]
+    full = [i for i, row in enumerate(cells) if row and len(row) >= max(min(usual, 2), usual - 1)]
+    figures = [i for i in full if any(map(_figure, cells[i])) and any(map(_figure, rows[i][:3]))]
+    above = [i for i in full if i < min(figures, default=full[0] + 1)]
+    if not above:
+        numbered = not _figure(rows[full[0]][0])  # date, 0, 1, 2, ...
+        if not numbered:
+            return full[0], [f"column_{i + 1}" for i in range(len(rows[full[0]]))]
+        above = full[:1]
+    line = max(above, key=lambda i: (len(cells[i]), i))
+    return line + 1, [name.strip() or f"column_{i + 1}" for i, name in enumerate(rows[line])]
+
+
+def _figure(cell: str) -> bool:
+    return bool(re.fullmatch(r"\s*[-+$€£]?\d[\d\s.,:/TZeE+%-]*", cell))

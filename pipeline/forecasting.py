@@ -1,0 +1,62 @@
+"""Tonight's forecast: the champion of its date, on input that is validated here, apart from training."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from informer import InformerError
+from informer.settings import DataSettings, Settings
+from informer.table import Schema, Table
+from pipeline import snapshot
+from pipeline.checks import Expected
+from pipeline.forecasts import ForecastStore, Issued
+from pipeline.job import Job
+from pipeline.promotion import Promotion
+
+if TYPE_CHECKING:
+    from informer.model import Model
+
+
+def read_for(job: Job, schema: Schema, settings: Settings) -> Table:
+    """The source as a model reads it, with no more known-future rows than its horizon."""
+    given = [key[5:] for key in job.overrides if key[5:] in DataSettings.__annotations__ and key.startswith("data.")]
+    data = replace(settings.data, **{key: getattr(job.params.settings.data, key) for key in given})
+    table = job.source.read(data, job.params.as_of, like=schema)
+    return table.cut(table.starts[:-1], np.minimum(table.ends + settings.window.pred_len, table.starts[1:])) if schema.future else table
+
+
+def champion_for(job: Job, promotion: Promotion) -> int:
+    number = promotion.champion()
+    if number and job.params.as_of:
+        number = promotion.champion(before=job.cut_off(promotion.reading(number)[0].clock))
+    if number is None:
+        when = f" before {job.params.as_of}; `informer replay` runs past nights" if promotion.champion() else "; `informer run` makes one"
+        raise InformerError(f"{job.registry.name} had no champion{when}.")
+    return number
+
+
+def issue(job: Job, promotion: Promotion) -> tuple[Issued, Table]:
+    """The champion's forecast, from the store if it is there already."""
+    number = champion_for(job, promotion)
+    table = read_for(job, *promotion.reading(number))
+    store, digest = ForecastStore(job.project, job.registry.name), snapshot.digest(table)
+    if current := store.current(table.last_time, number, digest):
+        return current, table
+    frame = checked_forecast(promotion.model(number), table, promotion.expected(of=number))
+    with promotion.locked():
+        if champion_for(job, promotion) == number:
+            return store.issue(frame, table.last_time, number, digest), table
+    return issue(job, promotion)  # the champion changed meanwhile
+
+
+def checked_forecast(model: "Model", table: Table, expected: Expected) -> pd.DataFrame:
+    from informer.forecaster import forecast
+    from pipeline.validation import require_passed, validate
+
+    require_passed(validate(table, model.shape.pred_len, expected, training=False))
+    frame = forecast(model, table)
+    if frame.empty or not np.isfinite(frame.iloc[:, 2:].to_numpy()).all():
+        raise InformerError("The forecast is not finite, and was not issued; look for extreme values in the newest rows.")
+    return frame

@@ -1,0 +1,30 @@
+"""`informer validate`: how a source is understood, and what the checks find. It needs no registry."""
+
+from pathlib import Path
+from typing import Any
+
+from informer import InformerError
+from informer.split import Split
+from pipeline.checks import Expected
+from pipeline.export import export
+from pipeline.project import Project
+from pipeline.sources import Source
+from pipeline.validation import print_warnings, require_passed, validate
+
+
+def inspect(overrides: dict[str, Any], out: Path | None) -> None:
+    project = Project.find()
+    params = project.params().updated(overrides)
+    source, pred_len = Source.named(project, params.source), params.settings.window.pred_len
+    if out and str(out.resolve()) == source.address:
+        raise InformerError(f"--out would overwrite the source {source.shown}; choose another file.")
+    table = source.read(params.settings.data, params.as_of)
+    print(f"Read {source.shown}: {table.describe()}")
+    if out:
+        export(table.to_frame(), out)
+        print(f"The clean table is in {out}.")
+    Split.by_horizon(table, pred_len, gate=True)  # refuses too few rows
+    findings = validate(table, pred_len, Expected())
+    print_warnings(findings)
+    require_passed(findings)
+    print(f"Validation passed: {len(findings)} rules.")

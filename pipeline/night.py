@@ -1,0 +1,195 @@
+"""One night of retraining: snapshot, stages, register, gate, promote.
+
+A night is named by its fingerprint, and every step first looks whether it is done already. So a
+step can be killed and repeated, run twice at once, or run on another machine than the last.
+"""
+
+import json
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import filelock
+
+from informer import InformerError
+from informer.split import Split
+from informer.table import Table
+from pipeline import snapshot
+from pipeline.checks import ACCEPTABLE
+from pipeline.errors import PassingFault
+from pipeline.fingerprint import fingerprint
+from pipeline.job import Job
+from pipeline.locks import file_lock, lock
+from pipeline.params import Params
+from pipeline.promotion import Promotion
+from pipeline.registry import Decision, Version
+from pipeline.sources import Source
+from pipeline.stages import PARAMS, RUN, SNAPSHOT, VALIDATION, WINDOWS
+from pipeline.stages import snapshot as snapshot_stage
+from pipeline.tracking import RunLog
+from pipeline.workspace import Workspace, cache_of
+
+
+@dataclass(frozen=True)
+class Night:
+    job: Job  # named
+    fingerprint: str
+    promotion: Promotion
+
+    @classmethod
+    def of(cls, job: Job, table: Table) -> Self:
+        Split.by_horizon(table, job.params.settings.window.pred_len, gate=True)  # refuses too few rows
+        return cls(job, fingerprint(job.registry.name, table.history(), job.params), Promotion(job.registry))
+
+    @property
+    def workspace(self) -> Workspace:
+        return Workspace(self.job.project, self.job.project.state / "work" / self.job.registry.name / self.fingerprint)
+
+    def version(self) -> Version | None:
+        return next(iter(self.job.registry.versions(fingerprint=self.fingerprint)), None)
+
+    def decision(self) -> Decision | None:
+        with self.promotion.locked() as log:
+            version = self.version()
+        return next((entry for entry in reversed(log) if version and entry.version == version.number), None)
+
+    def is_past(self, table: Table) -> bool:
+        """Whether this is a backfill: later rows have been seen, so it must leave the alias alone."""
+        return self.job.backfill or self.promotion.is_past(self.job.cut_off(table.schema.clock))
+
+    def run(self, table: Table) -> Decision:
+        """Every step, in this process."""
+        with self.exclusive():
+            if self.version() is None:
+                self.snapshot(table)
+                self.stages(self.workspace.stages())
+                self.register()
+            return self.promote(table.history())
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        with lock(self.job.project, f"night-{self.fingerprint}"):
+            yield
+
+    def accept(self, table: Table, reason: str) -> None:
+        """Records that what tonight's data breaks is a real change."""
+        from pipeline.validation import validate
+
+        settings = self.job.params.settings
+        findings = validate(table, settings.window.pred_len, self.promotion.expected(settings.data.ignore_columns))
+        if broken := [finding for finding in findings if finding.outcome == "failed" and finding.rule in ACCEPTABLE]:
+            what = " ".join(finding.message for finding in broken)
+            self.promotion.accept([finding.rule for finding in broken], f"{reason}. {what}", table.last_time)
+
+    def snapshot(self, table: Table) -> None:
+        workspace, params = self.workspace, self.job.params
+        workspace.create()
+        shutil.copyfile(self.job.project.file("dvc.yaml"), workspace.folder / "dvc.yaml")
+        public = params.updated({"data.source": self.job.source.shown, "nightly": {}})
+        (workspace.folder / PARAMS).write_text(public.as_yaml())
+        expected = self.promotion.expected(params.settings.data.ignore_columns)
+        snapshot_stage.write(workspace.folder, table.history(), expected)
+        workspace.commit_snapshot()
+
+    def stages(self, names: Sequence[str]) -> None:
+        try:
+            self.workspace.run(names)
+        except InformerError as error:
+            if not isinstance(error, PassingFault) and not (self.workspace.folder / WINDOWS).exists():
+                self._log_failure(error)
+            raise
+
+    def _log_failure(self, error: InformerError) -> None:
+        """A night that stops before training has no run yet, so one is made for its reason and report."""
+        tags = {"fingerprint": self.fingerprint}
+        with suppress(InformerError), self.job.registry.runs.running("stopped night", self.fingerprint, tags) as log:
+            if (self.workspace.folder / VALIDATION).exists():
+                log.store(self.workspace.folder / VALIDATION, "validation")
+            raise error
+
+    def register(self) -> Version:
+        run = json.loads((self.workspace.folder / RUN).read_text())["run"]
+        return register(self.job, self.workspace, run)
+
+    def gate(self, table: Table) -> None:
+        if version := self.version():
+            self.promotion.verdict(version, table, self.job.params.gate)
+
+    def promote(self, table: Table) -> Decision:
+        version = self.version()
+        assert version, "register comes first"
+        decision = self.promotion.decide(version, table, self.job.params.gate)
+        self.clean_up()
+        return decision
+
+    def clean_up(self) -> None:
+        """Removes this night's workspace, and those of failed nights that nobody is working on."""
+        project = self.job.project
+        with self.exclusive():
+            self.workspace.remove()
+        for folder in self.workspace.folder.parent.glob("*"):
+            with suppress(filelock.Timeout), file_lock(project, f"night-{folder.name}").acquire(timeout=0):
+                self.job.registry.runs.close_abandoned(folder.name)
+                shutil.rmtree(project.state / "checkpoints" / folder.name, ignore_errors=True)
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def step(self, name: str) -> Decision | None:
+        """One step after the snapshot, as a DAG's task: taken over from the store, and handed back."""
+        with self.exclusive():
+            if decision := self.decision():
+                self.workspace.remove()
+                return decision
+            self.workspace.create()
+            self.workspace.take_over()
+            if name == "promote":
+                return self.promote(snapshot.load(self.workspace.folder / SNAPSHOT))
+            if name == "gate":
+                self.gate(snapshot.load(self.workspace.folder / SNAPSHOT))
+            elif name == "register":
+                self.register()
+            else:
+                self.stages([name])
+                self.workspace.hand_over()
+        return None
+
+
+def register(job: Job, workspace: Workspace, run: str) -> Version:
+    """Adds a run's model to the registry, once, after its snapshot is safe in the store."""
+    tags, registry = RunLog(job.project, run).run.data.tags, job.registry
+    with lock(job.project, f"model-{registry.name}"):
+        version = next(iter(registry.versions(fingerprint=tags["fingerprint"])), None)
+        if version is None:
+            workspace.push_snapshot()
+            table = json.loads((workspace.folder / SNAPSHOT / "table.json").read_text())
+            own = {key: tags[key] for key in ("fingerprint", "code", "method", "last_row", "seen_until")}
+            about = {"dataset": job.source.dataset, "source": job.source.shown, "settings": json.dumps(job.kept)}
+            version = registry.add(tags["model"], run, own | {"snapshot": table["digest"]}, about)
+        registry.point("challenger", registry.versions()[-1].number)
+    return version
+
+
+def register_run(job: Job, run: str | None) -> tuple[Job, Version]:
+    """Registers a run of `dvc repro` or `dvc exp run`: the given one, or the last."""
+    project = job.project
+    if run is None:
+        if not (project.root / RUN).exists():
+            raise InformerError("There is no run to promote; make one with `dvc repro`, or pass --version or --run.")
+        run = json.loads((project.root / RUN).read_text())["run"]
+    log = RunLog(project, str(run))
+    if "model" not in log.run.data.tags:
+        raise InformerError(f"Run {run} has no model; name a night's run whose evaluate stage has finished.")
+    workspace = Workspace(project, project.state / "work" / "by-hand" / log.id)
+    workspace.restore(log.read, cache=cache_of(project))
+    try:
+        params = Params.load(workspace.folder / PARAMS)
+        if "data.source" in job.overrides and Source.named(project, params.source).shown != job.source.shown:
+            raise InformerError(f"That run was made from {params.source}, not {job.source.shown}; run `dvc repro` for it first.")
+        name = job.params.name or log.run.data.tags["model_name"]
+        job = job.updated({"data.source": params.source, "data.name": name})
+        workspace.checkout_snapshot()
+        return job, register(job, workspace, log.id)
+    finally:
+        shutil.rmtree(workspace.folder)

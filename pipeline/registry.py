@@ -1,0 +1,144 @@
+"""One registered model in MLflow: its versions, its aliases and its append-only decision log."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import pandas as pd
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+from mlflow.exceptions import MlflowException
+
+from informer import InformerError
+from pipeline.project import Project
+from pipeline.tracking import Experiment, RunLog, connect
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One entry of the log. `champion` and `held` are the state that it leaves behind."""
+
+    outcome: str
+    version: int | None  # the version that it is about
+    reason: str
+    champion: int | None
+    held: bool  # automatic promotion waits for `informer release`
+    last_row: str  # the data's own time: the newest row that had been seen by then
+    rules: tuple[str, ...] = ()  # for an accepted change of the data: the rules that it broke
+    number: int = 0
+
+
+@dataclass(frozen=True)
+class Version:
+    number: int
+    run: str
+    source: str
+    tags: dict[str, str]
+
+    @classmethod
+    def of(cls, record: ModelVersion) -> Self:
+        return cls(int(record.version), str(record.run_id), str(record.source), dict(record.tags))
+
+    @property
+    def last_row(self) -> pd.Timestamp:
+        return pd.Timestamp(self.tags["last_row"])
+
+
+def registered_models(project: Project) -> list[RegisteredModel]:
+    return list(connect(project).search_registered_models(max_results=1000))
+
+
+class Registry:
+    """Whoever writes holds the model's lock: see `promotion`."""
+
+    def __init__(self, project: Project, name: str) -> None:
+        self.project, self.name, self.client = project, name, connect(project)
+        self.runs = Experiment(project, name)
+        self.log = Experiment(project, f"{name} decisions", f"Which version of {name} was champion when, and why. Only ever added to.")
+
+    def record(self) -> RegisteredModel | None:
+        try:
+            return self.client.get_registered_model(self.name)
+        except MlflowException as error:
+            if error.error_code == "RESOURCE_DOES_NOT_EXIST":
+                return None
+            raise
+
+    def alias(self, alias: str) -> int | None:
+        record = self.record()
+        return int(record.aliases[alias]) if record and alias in record.aliases else None
+
+    def uri(self, number: int) -> str:
+        return f"models:/{self.name}/{number}"
+
+    def versions(self, **tags: str) -> list[Version]:
+        """Oldest first."""
+        wanted = "".join(f" AND tags.{key} = '{value}'" for key, value in tags.items())
+        found = self.client.search_model_versions(f"name = '{self.name}'{wanted}")
+        return sorted(map(Version.of, found), key=lambda version: version.number)
+
+    def version(self, number: int) -> Version:
+        if number not in (numbers := [version.number for version in self.versions()]):
+            raise InformerError(f"{self.name} has no version {number}; its newest is {max(numbers, default='none')}.")
+        return Version.of(self.client.get_model_version(self.name, str(number)))
+
+    def summary(self, version: Version) -> dict[str, Any]:
+        """What the evaluate stage found."""
+        summary: dict[str, Any] = json.loads(RunLog(self.project, version.run).read("evaluation/summary.json"))
+        return summary
+
+    def add(self, uri: str, run: str, tags: dict[str, str], model_tags: dict[str, str]) -> Version:
+        if self.record() is None:
+            about = f"Forecasts {model_tags['dataset']}. Load models:/{self.name}@champion; the experiment '{self.log.name}' says why it serves."
+            self.client.create_registered_model(self.name, model_tags, about)
+        for key, value in model_tags.items():
+            self.client.set_registered_model_tag(self.name, key, value)
+        return Version.of(self.client.create_model_version(self.name, uri, run, tags))
+
+    def tag(self, number: int, key: str, value: str) -> None:
+        self.client.set_model_version_tag(self.name, str(number), key, value)
+
+    def point(self, alias: str, number: int) -> None:
+        self.client.set_registered_model_alias(self.name, alias, str(number))
+
+    def remove(self, version: Version) -> None:
+        """Deletes a version with its model files and its run's artifacts. Its metrics stay."""
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        logged = self.client.get_logged_model(version.source.removeprefix("models:/"))
+        self.client.delete_model_version(self.name, str(version.number))
+        for location in (logged.artifact_location, self.client.get_run(version.run).info.artifact_uri):
+            get_artifact_repository(location, self.project.tracking_uri).delete_artifacts()
+        self.client.delete_logged_model(logged.model_id)
+        self.client.delete_tag(version.run, "model")
+
+    def decisions(self) -> list[Decision]:
+        """Oldest first. Deleting an entry in MLflow's page only hides it there."""
+        entries = [json.loads(run.data.tags["entry"]) for run in self.log.runs(deleted_too=True) if "entry" in run.data.tags]
+        if any(entry.pop("format") != FORMAT for entry in entries):
+            raise InformerError(f"A newer release wrote the decisions of {self.name}; upgrade informer-pipeline.")
+        decisions = [Decision(**entry | {"rules": tuple(entry["rules"])}) for entry in entries]
+        return sorted(decisions, key=lambda decision: decision.number)
+
+    def append(self, decision: Decision) -> None:
+        """The entry is written first, in one call, and counts as unapplied until `apply` ends it."""
+        title = f"{decision.number}: {decision.outcome}" + (f" version {decision.version}" if decision.version else "")
+        entry = json.dumps(asdict(decision) | {"format": FORMAT}, ensure_ascii=False)
+        tags = {"entry": entry, "champion": str(decision.champion), "mlflow.note.content": decision.reason}
+        self.log.create(title, tags)
+        self.apply(decision)
+
+    def apply(self, decision: Decision) -> None:
+        """Makes MLflow agree with the newest entry. Safe to repeat after a crash."""
+        if decision.champion:
+            self.point("champion", decision.champion)
+        if decision.version:
+            story = [f"**{d.outcome.capitalize()}.** {d.reason}" for d in self.decisions() if d.version == decision.version]
+            self.client.update_model_version(self.name, str(decision.version), "\n\n".join(story[-8:])[:5000])
+            self.tag(decision.version, "decision", decision.outcome)
+        for run in self.unapplied():
+            self.client.set_terminated(run)
+
+    def unapplied(self) -> list[str]:
+        return [run.info.run_id for run in self.log.runs(most=3) if run.info.status == "RUNNING"]

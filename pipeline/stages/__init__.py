@@ -1,0 +1,16 @@
+"""One module for each stage of dvc.yaml. A stage runs in a DVC project's folder, on these paths."""
+
+from pathlib import Path
+
+PARAMS = Path("params.yaml")
+SNAPSHOT = Path("data/snapshot")
+CODE = Path("data/code")
+EXPECTED = Path("data/expected.json")
+VALIDATION = Path("data/validation")
+SCALER = Path("data/scaler.safetensors")
+WINDOWS = Path("data/windows.json")
+MODELS = Path("data/models")
+RUN = MODELS / "run.json"
+LOSS = Path("data/loss.csv")
+EVALUATION = Path("data/evaluation")
+METRICS = Path("data/metrics.json")

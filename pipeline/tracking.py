@@ -1,0 +1,180 @@
+"""Runs and artifacts in MLflow. With `registry` and `serving`, the only modules that speak to it."""
+
+import json
+import os
+import sqlite3
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import mlflow
+from mlflow import MlflowClient
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, Run, ViewType
+
+from informer import InformerError
+from pipeline.locks import file_lock, lock
+from pipeline.project import Project, embedded_store
+
+LOCATIONS = {
+    "experiments": "artifact_location",
+    "runs": "artifact_uri",
+    "logged_models": "artifact_location",
+    "model_versions": "storage_location",
+}
+
+
+def connect(project: Project) -> MlflowClient:
+    client = _client(project)
+    # Parts of MLflow ignore their client, and look at these.
+    if mlflow.get_registry_uri() != project.tracking_uri:
+        mlflow.set_tracking_uri(project.tracking_uri)
+        mlflow.set_registry_uri(project.tracking_uri)
+    return client
+
+
+@cache
+def _client(project: Project) -> MlflowClient:
+    if project.tracking_uri != embedded_store(project.state):
+        return MlflowClient(project.tracking_uri, project.tracking_uri)
+    with file_lock(project, "store"):  # two first runs must not both create the tables
+        client = MlflowClient(project.tracking_uri, project.tracking_uri)
+        _follow_move(project.state)
+    return client
+
+
+def _follow_move(state: Path) -> None:
+    """MLflow stores absolute paths. After the folder is moved or restored elsewhere, they are mended."""
+    here = (state / "artifacts").as_uri()
+    with closing(sqlite3.connect(state / "mlflow.db", timeout=60)) as database, database:
+        query = "SELECT value FROM experiment_tags WHERE key = 'informer.artifacts' AND value != ?"
+        for (before,) in set(database.execute(query, [here]).fetchall()):
+            for table, column in (LOCATIONS | {"experiment_tags": "value"}).items():
+                database.execute(
+                    f"UPDATE {table} SET {column} = :here || substr({column}, length(:before) + 1) "
+                    f"WHERE substr({column}, 1, length(:before)) = :before",
+                    {"here": here, "before": before},
+                )
+
+
+class Experiment:
+    """One MLflow experiment, which is created when something is first logged to it."""
+
+    def __init__(self, project: Project, name: str, description: str = "") -> None:
+        self.project, self.name, self.description = project, name, description
+        self.client = connect(project)
+
+    def id(self) -> str:
+        with lock(self.project, "experiments"):
+            if found := self.client.get_experiment_by_name(self.name):
+                if found.lifecycle_stage != "active":
+                    self.client.restore_experiment(found.experiment_id)
+                return str(found.experiment_id)
+            tags = {"mlflow.note.content": self.description, "mlflow.experimentKind": "custom_model_development"}
+            if self.project.tracking_uri.startswith("http"):
+                return self.client.create_experiment(self.name, tags=tags)
+            root = (self.project.state / "artifacts").as_uri()
+            folder = f"{root}/{time.time_ns():x}"
+            return self.client.create_experiment(self.name, folder, tags | {"informer.artifacts": root})
+
+    def runs(self, deleted_too: bool = False, most: int = 50_000, **tags: str) -> list[Run]:
+        """Newest first. Tag values are this program's own words, never a user's."""
+        if not (found := self.client.get_experiment_by_name(self.name)):
+            return []
+        wanted = " AND ".join(f"tags.{key} = '{value}'" for key, value in tags.items())
+        view = ViewType.ALL if deleted_too else ViewType.ACTIVE_ONLY
+        return list(self.client.search_runs([found.experiment_id], wanted, view, most))
+
+    def create(self, name: str, tags: Mapping[str, str]) -> str:
+        return str(self.client.create_run(self.id(), tags=dict(tags), run_name=name).info.run_id)
+
+    @contextmanager
+    def running(self, name: str, key: str, tags: Mapping[str, str]) -> Iterator["RunLog"]:
+        """The run with this key: a new one, or one that an earlier attempt left unfinished."""
+        left = [run for run in self.runs(key=key) if run.info.status != "FINISHED"]
+        run_id = left[0].info.run_id if left else self.create(name, {"key": key, **tags})
+        self.client.update_run(run_id, "RUNNING")
+        status = "FAILED"
+        try:
+            yield RunLog(self.project, run_id)
+            status = "FINISHED"
+        except InformerError as error:
+            RunLog(self.project, run_id).describe(str(error))
+            raise
+        finally:
+            self.client.set_terminated(run_id, status)
+
+    def link(self, fingerprint: str) -> str | None:
+        """The page of a night's run, if there is one yet."""
+        runs = [run for run in self.runs(fingerprint=fingerprint) if "mlflow.parentRunId" not in run.data.tags]
+        return RunLog(self.project, runs[0].info.run_id).link if runs else None
+
+    def candidates(self, run: str) -> dict[str, float]:
+        """The validation MAE of everything that a night's run fitted, best first."""
+        nested = self.runs(**{"`mlflow.parentRunId`": run})  # type: ignore[arg-type]
+        scores = {each.info.run_name: each.data.metrics.get("validation_mae", float("nan")) for each in nested}
+        return dict(sorted(scores.items(), key=lambda item: item[1]))
+
+    def failure_since(self, run: str) -> list[str]:
+        """What stopped the newest night, if it came after `run` and failed."""
+        nights = [each for each in self.runs(most=20) if "mlflow.parentRunId" not in each.data.tags]
+        if not nights or nights[0].info.run_id == run or nights[0].info.status != "FAILED":
+            return []
+        return [f"The last retraining failed, so the champion stays. {nights[0].data.tags.get('mlflow.note.content', '')}"]
+
+    def remember(self, key: str, value: str) -> str:
+        """The first value that was ever given for `key`."""
+        with lock(self.project, "experiments"):
+            tags = self.client.get_experiment(self.id()).tags
+            if key not in tags:
+                self.client.set_experiment_tag(self.id(), key, value)
+        return str(tags.get(key, value))
+
+    def close_abandoned(self, fingerprint: str) -> None:
+        for run in self.runs(fingerprint=fingerprint):
+            if run.info.status == "RUNNING":
+                self.client.set_terminated(run.info.run_id, "KILLED")
+
+
+class RunLog:
+    def __init__(self, project: Project, run_id: str) -> None:
+        self.client, self.id = connect(project), run_id
+
+    @property
+    def run(self) -> Run:
+        return self.client.get_run(self.id)
+
+    @property
+    def link(self) -> str:
+        pages = os.environ.get("INFORMER_MLFLOW_PAGES", "http://127.0.0.1:5000")
+        return f"{pages}/#/experiments/{self.run.info.experiment_id}/runs/{self.id}"
+
+    def params(self, values: Mapping[str, Any]) -> None:
+        self.client.log_batch(self.id, params=[Param(key, str(value)[:5000]) for key, value in values.items()])
+
+    def metrics(self, values: Mapping[str, float], step: int = 0) -> None:
+        now = int(time.time() * 1000)
+        self.client.log_batch(self.id, [Metric(key, value, now, step) for key, value in values.items()])
+
+    def tag(self, key: str, value: str) -> None:
+        self.client.set_tag(self.id, key, value)
+
+    def describe(self, text: str) -> None:
+        self.tag("mlflow.note.content", text[:5000])
+
+    def dataset(self, name: str, digest: str, source: str) -> None:
+        dataset = Dataset(name, digest, "local", json.dumps({"uri": source}))
+        self.client.log_inputs(self.id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])])
+
+    def store(self, path: Path, folder: str | None = None) -> None:
+        (self.client.log_artifacts if path.is_dir() else self.client.log_artifact)(self.id, str(path), folder)
+
+    def write(self, name: str, text: str) -> None:
+        self.client.log_text(self.id, text, name)
+
+    def read(self, name: str) -> bytes:
+        with tempfile.TemporaryDirectory() as folder:
+            return Path(self.client.download_artifacts(self.id, name, folder)).read_bytes()
