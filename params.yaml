@@ -12,6 +12,7 @@ data:
   future_columns: []
   ignore_columns: []
   missing_values: []
+  encoding: null
   decimal: null
   day_first: null
   timezone: null

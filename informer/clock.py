@@ -97,7 +97,7 @@ class Clock:
     def marks(self, times: pd.DatetimeIndex, embed: str) -> NDArray[np.float32]:
         """The paper's calendar features, (rows, features)."""
         if embed != "timeF":
-            columns: list[Any] = [times.month, times.day, times.weekday, times.hour]
+            columns: list[Any] = [times.month, times.day, times.day_of_week, times.hour]
             columns += [times.minute // 15] if self.seconds < HOUR else []
         elif self.seconds >= MONTH:
             columns = [(times.month - 1) / 11 - 0.5]
@@ -107,7 +107,7 @@ class Clock:
         else:
             fine = {MINUTE: times.second / 59, HOUR: times.minute / 59, DAY: times.hour / 23}
             columns = [mark for span, mark in fine.items() if self.seconds < span]
-            columns += [times.weekday / 6, (times.day - 1) / 30, (times.dayofyear - 1) / 365]
+            columns += [times.day_of_week / 6, (times.day - 1) / 30, (times.day_of_year - 1) / 365]
             columns = [mark - 0.5 for mark in columns]
         marks = np.stack(columns, 1).astype(np.float32)
         return marks * 0 if self.numeric else marks
@@ -142,7 +142,7 @@ def infer_clock(times: pd.DatetimeIndex, gaps: NDArray[np.float64], base: Clock)
             if all(map(to_offset(kind).is_on_offset, dates)):
                 return replace(base, freq=f"{months}{kind}")
         return replace(base, freq=f"{months}mo")
-    seen = set(times.weekday)
+    seen = set(times.day_of_week)
     if days == 1 and len(seen) < 7 and times.max() - times.min() >= pd.Timedelta(days=13):
         return replace(base, freq="B", weekmask="".join("01"[day in seen] for day in range(7)))
     return replace(base, freq=f"{days}D")
@@ -152,7 +152,7 @@ def chosen_clock(freq: str, base: Clock) -> Clock:
     """The clock that `data.freq` asks for."""
     try:
         offset = to_offset(f"{freq}s" if base.numeric and freq[-1].isdigit() else freq)
-        clock = replace(base, freq="B" if offset.name == "B" else f"{offset.n}{offset.name}")
+        clock = replace(base, freq="B" if offset.rule_code == "B" else f"{offset.n}{offset.rule_code}")
         return replace(clock, wall=clock.seconds > HOUR)
     except ValueError:
         raise InformerError(

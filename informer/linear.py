@@ -2,7 +2,8 @@
 
 Three maps, each fitted to what the one before it left over, with penalties chosen on validation:
 
-1. `own`: a series' history to its future, shared by all series.
+1. `own`: a series' history to its future, shared by all series. It is a blend over look-backs and
+   penalties, and over `plain` maps that read raw values, for when the seasonal shape has changed.
 2. `known`: the part of each known-future input that its own history did not foretell.
 3. `others`: the recent course of every column, for each target where that helps.
 """
@@ -18,15 +19,17 @@ from informer.ops import linear
 from informer.split import Part, Split
 from informer.windows import Batch, Samples, Windows
 
-OWN_PENALTIES = (0.001, 0.02, 0.15, 0.6, 2.5, 10.0)
+OWN_PENALTIES = (0.001, 0.03, 0.3, 1.5, 8.0)
 INPUT_PENALTIES = (0.001, 0.03, 0.3, 3.0, 30.0)
-LEAST_GAIN = 0.02  # an input is used only where it removes this share of the validation error
-MOST_WINDOWS = 40_000
+# The other columns count in full where they remove 9% of the validation error, and not below 1%.
+LEAST_GAIN, FULL_GAIN = 0.01, 0.09
+MOST_WINDOWS = 30_000
 MOST_FACTORS = 24
 
 
 class LinearPath(nn.Module):
     own: Tensor
+    plain: Tensor
     known: Tensor
     factors: Tensor
     others: Tensor
@@ -39,20 +42,23 @@ class LinearPath(nn.Module):
         self.lags = min(shape.seq_len, max(3, features // n_factors))
         outputs = shape.n_targets * (shape.n_channels > 1)
         self.register_buffer("own", torch.zeros(shape.pred_len, shape.seq_len))
+        self.register_buffer("plain", torch.zeros(shape.pred_len, shape.seq_len))
         self.register_buffer("known", torch.zeros(shape.n_targets, shape.n_known))
         self.register_buffer("factors", torch.eye(n_factors, shape.n_channels))
         self.register_buffer("others", torch.zeros(outputs, shape.pred_len, n_factors * self.lags))
-        self.blend: dict[tuple[int, float], float] = {}  # (look-back, penalty): share
+        self.blend: dict[tuple[bool, int, float], float] = {}  # (plain, look-back, penalty): share
         self.penalties: dict[str, Tensor] = {}
 
     def on(self, windows: Windows) -> Predict:
         """Forecasts of the anomaly."""
         shape, mixed = self.shape, bool(self.others.any())
         factors = self.factors @ windows.anomaly if mixed else windows.anomaly
-        pooling = self._pooling()
+        pooling, plain_share = self._pooling(), self.plain.sum(1)
 
         def predict(batch: Batch) -> Tensor:
             forecast = linear(batch.take(windows.anomaly, -shape.seq_len, 0), self.own)
+            past, ahead = batch.take(windows.seasonal, -shape.seq_len, shape.pred_len).tensor_split([shape.seq_len], -1)
+            forecast = forecast + linear(past, self.plain) - plain_share * ahead
             if shape.n_known:
                 forecast = forecast + self.known[batch.columns] @ self._surprises(windows, batch)
             if mixed:
@@ -83,42 +89,46 @@ class LinearPath(nn.Module):
     def _samples(self, windows: Windows, part: Part, joint: bool = False) -> Samples:
         return Samples(windows, part, self.shape.seq_len, self.shape.pred_len, joint)
 
-    def _centred(self, samples: Samples, most: int) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    def _centred(self, samples: Samples, most: int, plain: bool) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """Past and future less the past's mean, and which of the future counts."""
+        seq_len, pred_len = self.shape.seq_len, self.shape.pred_len
         for batch in samples.batches(most, 4096):
-            window = batch.take(samples.windows.anomaly, -self.shape.seq_len, self.shape.pred_len)
-            window = window[:, 0] - window[:, 0, : self.shape.seq_len].mean(1, keepdim=True)
-            past, future = window.split([self.shape.seq_len, self.shape.pred_len], 1)
-            yield past.contiguous(), future, samples.mask(batch)[:, 0]
+            window = batch.take(samples.windows.anomaly, -seq_len, pred_len)[:, 0]
+            if plain:
+                window += batch.take(samples.windows.seasonal, -seq_len, pred_len)[:, 0]
+            window -= window[:, :seq_len].mean(1, keepdim=True)
+            yield window[:, :seq_len].contiguous(), window[:, seq_len:], samples.mask(batch)[:, 0]
 
     def _solve_own(self, windows: Windows, part: Part, validation: Part | None) -> None:
         seq_len, samples = self.shape.seq_len, self._samples(windows, part)
-        if validation:
-            self.own.copy_(_ridge(self._moments(samples, MOST_WINDOWS // 5), seq_len, 0.15))
-        moments = self._moments(samples, MOST_WINDOWS)
-        if validation:
-            lengths = {max(1, seq_len // part) for part in (1, 2, 4)}
-            options = [(length, penalty) for length in sorted(lengths) for penalty in OWN_PENALTIES]
-            maps = [_ridge(moments, *option) for option in options]
-            errors = torch.full((len(maps),), 1e-12, device=windows.device)
-            for past, future, mask in self._centred(self._samples(windows, validation), 6000):
-                misses = [((future - linear(past, own)) * mask).square().sum() for own in maps]
-                errors += torch.stack(misses)
-            # Options within a percent or so of the best are averaged: the order among them is luck.
-            shares = (-100 * errors / errors.min()).softmax(0)
-            shares = shares * (shares > 0.01)
-            self.blend = dict(zip(options, (shares / shares.sum()).tolist(), strict=True))
-        chosen = [share * _ridge(moments, *option) for option, share in self.blend.items() if share]
-        self.own.copy_(torch.stack(chosen).sum(0))
+        lengths = sorted({max(1, seq_len // divisor) for divisor in (1, 2, 4)})
+        maps, errors = {}, {}
+        for plain in (False, True):
+            rough = _ridge(self._moments(samples, MOST_WINDOWS // 8, plain, 0 * self.own), seq_len, 0.3)
+            moments = self._moments(samples, MOST_WINDOWS, plain, rough)
+            options = [(plain, length, penalty) for length in lengths for penalty in OWN_PENALTIES]
+            maps |= {option: _ridge(moments, *option[1:]) for option in options if self.blend.get(option, 1)}
+            for past, future, mask in self._centred(self._samples(windows, validation), 4096, plain) if validation else []:
+                errors |= {option: ((future - linear(past, maps[option])) * mask).square().sum() + 1e-12 for option in options}
+        if validation:  # options within a few percent of the best are averaged: their order is luck
+            scores = torch.stack(list(errors.values()))
+            shares = (-30 * scores / scores.min()).softmax(0)
+            shares = shares * (shares > 0.005)
+            self.blend = dict(zip(errors, (shares / shares.sum()).tolist(), strict=True))
+        self.own.zero_()
+        self.plain.zero_()
+        for option, weight in maps.items():
+            self.own += self.blend[option] * weight
+            self.plain += self.blend[option] * weight * option[0]
 
-    def _moments(self, samples: Samples, most: int) -> Tensor:
-        """Products of the past with past and future. Windows that `own` misses badly count less."""
-        shape = self.shape
-        total = self.own.new_zeros(shape.seq_len, shape.seq_len + shape.pred_len).double()
-        for past, future, mask in self._centred(samples, most):
-            expected = linear(past, self.own)
+    def _moments(self, samples: Samples, most: int, plain: bool, rough: Tensor) -> Tensor:
+        """Products of the past with past and future. Windows that `rough` misses badly count less."""
+        total = rough.new_zeros(self.shape.seq_len, sum(rough.shape)).double()
+        for past, future, mask in self._centred(samples, most, plain):
+            expected = linear(past, rough)
             future = future.where(mask, expected)  # so that a missing target pulls nowhere
             miss = (future - expected).square().mean(1, keepdim=True).sqrt()
-            weighted = past / (miss + 0.05 + 0.25 * past.std(1, keepdim=True, correction=0))
+            weighted = past / (miss + 0.05 + 0.25 * past.square().mean(1, keepdim=True).sqrt())
             total += linear(weighted.T.contiguous(), torch.cat([past, future], 1).T.contiguous())
         return total
 
@@ -153,7 +163,7 @@ class LinearPath(nn.Module):
         if validation:  # a mild penalty wins a tie, as for a holiday that validation never sees
             terms = torch.cat([-weights, torch.ones_like(weights[..., :1])], -1)
             errors = torch.einsum("pci,cij,pcj->pc", terms, moments(validation), terms)
-            errors[1] *= 1 - LEAST_GAIN
+            errors[1] *= 1 - 2 * LEAST_GAIN
             self.penalties["known"] = errors.argmin(0)
         self.known.copy_(weights[self.penalties["known"], torch.arange(self.shape.n_targets)])
 
@@ -185,17 +195,21 @@ class LinearPath(nn.Module):
         inverses = [torch.linalg.inv(gram + p * ridge).float() for p in INPUT_PENALTIES]
         if validation:
             gram, held, size = moments(validation)
-            changes = [torch.zeros_like(size)]  # in each target's squared error, by lead time
+            changes = []  # in each target's squared error, by lead time
             for inverse in inverses:
                 weights = cross @ inverse
                 changes.append((weights * (weights @ gram.float() - 2 * held)).sum(-1))
-            band = torch.arange(1, size.shape[1] + 1, device=size.device).log().div(1.4).long()
-            members = nn.functional.one_hot(band).float()
+            members = lead_bands(self.shape.pred_len).to(size.device)
             gains = -(torch.stack(changes) @ members) / (size @ members + 1e-9)
-            gains[0] = LEAST_GAIN
-            self.penalties["others"] = gains.argmax(0)[:, band]
-        for option, inverse in enumerate(inverses, 1):
-            self.others += (cross @ inverse) * (self.penalties["others"] == option)[..., None]
+            trust = ((gains.amax(0) - LEAST_GAIN) / (FULL_GAIN - LEAST_GAIN)).clamp(0, 1)
+            self.penalties["others"] = (trust * (gains == gains.amax(0))) @ members.T
+        for share, inverse in zip(self.penalties["others"], inverses, strict=True):
+            self.others += (cross @ inverse) * share[..., None]
+
+
+def lead_bands(pred_len: int) -> Tensor:
+    """(pred_len, bands): lead times in groups of 1 to 4, 5 to 16, 17 to 66, and so on."""
+    return nn.functional.one_hot(torch.arange(1, pred_len + 1).log().div(1.4).long()).float()
 
 
 def _ridge(moments: Tensor, length: int, penalty: float) -> Tensor:

@@ -33,7 +33,7 @@ def choose_window(settings: Settings, windows: Windows, split: Split) -> Shape:
                 "lower window.seq_len or window.pred_len, or set a coarser data.freq."
             )
         seq_len //= 2
-    usual_label = seq_len // 2 if preset == "paper" else seq_len // 7
+    usual_label = seq_len // 2 if preset == "paper" else max(1, seq_len // 28)
     label_len = usual_label if window.label_len is None else min(window.label_len, seq_len)
     marks = windows.table.schema.clock.marks(windows.table.times[:1], settings.model.embed)
     sizes = (windows.n_targets, len(windows.values), windows.n_known, marks.shape[1])

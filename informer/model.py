@@ -19,7 +19,8 @@ from informer.errors import InformerError
 from informer.intervals import Intervals
 from informer.lookback import choose_window
 from informer.method import Method, Session, Shape
-from informer.presets import PaperInformer, PatchInformer
+from informer.paper import PaperInformer
+from informer.patched import PatchInformer
 from informer.scaler import Scaler
 from informer.scores import Scores
 from informer.settings import Settings, unknown
@@ -109,7 +110,8 @@ class Model:
             forecast = predict(batch)
             bands = self.intervals.around(forecast, windows, batch, quantiles)
             if self.settings.data.bounds:
-                floor, ceiling = ((low - mean) / std).float(), ((high - mean) / std).float()
+                slack = 1e-6  # so that a value at a bound is exactly there, once clipped in its own units
+                floor, ceiling = ((low - mean) / std - slack).float(), ((high - mean) / std + slack).float()
                 forecast = forecast.clamp(floor, ceiling)
                 bands = bands.clamp(floor[..., None], ceiling[..., None])
             yield Forecasts(batch, forecast, bands, mean, std)

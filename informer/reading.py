@@ -147,20 +147,22 @@ def _id_columns(
     candidates = [name for name in body.columns if ID_NAME.search(name)]
     repeats = times.duplicated().mean()
     if repeats > 0.05:
-        head = body.head(100)
-        worded = [
-            name
-            for name in body.columns.drop(candidates)
-            if not is_float_dtype(head[name])
-            and (head[name].astype(str).str.contains(r"[^\W\deE_]").mean() > 0.9 or body.shape[1] == 2)
-        ]
-        candidates += worded
+        crowd = int(times.value_counts().max())
+        candidates += [name for name in body.columns.drop(candidates) if _labels(body[name], crowd)]
     candidates = [name for name in candidates if body[name].nunique() <= len(body) / 2]
     for columns in [*([name] for name in candidates), candidates] if candidates else []:
         left = body[columns].assign(_time=times).duplicated().mean()
         if left <= repeats / 10 or (repeats <= 0.05 and body[columns[0]].nunique() > 1):
             return tuple(columns)
     return ()
+
+
+def _labels(column: pd.Series, crowd: int) -> bool:
+    """Words, or whole numbers that are about as few as the rows that share a stamp."""
+    head = column.head(100).astype(str)
+    if head.str.fullmatch(r"\d+").all():
+        return column.nunique() <= 1.5 * crowd
+    return not is_float_dtype(column) and head.str.contains(r"[^\W\deE_]").mean() > 0.9
 
 
 def _ids(body: pd.DataFrame, id_column: tuple[str, ...]) -> pd.Series:

@@ -28,6 +28,7 @@ class DataSettings:
     future_columns: tuple[str, ...] = ()
     ignore_columns: tuple[str, ...] = ()
     missing_values: tuple[float | str, ...] = ()
+    encoding: str | None = None
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     timezone: str | None = None
@@ -56,7 +57,7 @@ class ModelSettings:
     d_layers: int = at_least(1, 1)
     d_ff: int = at_least(1, 96)
     factor: int = at_least(1, 3)
-    dropout: float = at_least(0, 0.1, below=1)
+    dropout: float = at_least(0, 0.2, below=1)
     attn: Literal["prob", "full"] = "prob"
     embed: Literal["timeF", "fixed", "learned"] = "timeF"
     activation: Literal["gelu", "relu"] = "gelu"
@@ -73,7 +74,7 @@ class TrainSettings:
     """The optimiser's recipe. Training ends at `max_steps` or after `epochs`, whichever is first."""
 
     seed: int = at_least(0, 0)
-    max_steps: int | None = at_least(1, 1200)
+    max_steps: int | None = at_least(1, 1000)
     epochs: int = at_least(1, 12)
     batch_size: int = at_least(1, 128)
     learning_rate: float = at_least(0, 2e-3)
@@ -119,6 +120,9 @@ class Settings:
                 f"model.d_model ({model.d_model}) must be a multiple of "
                 f"model.n_heads ({model.n_heads})."
             )
+        for name, (low, high) in self.data.bounds.items():
+            if low is not None and high is not None and low > high:
+                raise InformerError(f"data.bounds for {name!r} must be [lowest, highest], in that order.")
         if window.seq_len and (window.label_len or 0) > window.seq_len:
             raise InformerError("window.label_len cannot be larger than window.seq_len.")
 

@@ -52,8 +52,8 @@ def find_time_columns(frame: pd.DataFrame) -> tuple[str, ...]:
         if numbers is None:
             continue
         steps = numbers.drop_duplicates().sort_values().diff().dropna().round(6)
-        even = len(steps) > 1 and (steps == steps.median()).mean() > 0.9
-        if TIME_NAME.search(name) or (even and name == frame.columns[0] and numbers.is_unique):
+        even = len(steps) > 1 and (steps == steps.median()).mean() > 0.6
+        if TIME_NAME.search(name) or (even and (numbers.min() > 1e7 or (name == frame.columns[0] and numbers.is_monotonic_increasing))):
             return (name, *_time_of_day_column(head, name))
     raise InformerError(
         "No column holds dates or step numbers; name the one that does in data.time_column."

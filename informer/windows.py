@@ -1,5 +1,6 @@
 """Scaled rows on a device, and windows into them. A window is an index, never a copy."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -135,3 +136,7 @@ class Samples:
     def mask(self, batch: Batch) -> Tensor:
         """Which of the batch's target values count: (windows, series, pred_len)."""
         return batch.take(self.windows.observed, 0, self.pred_len) & batch.take(self.usable, 0, 1)
+
+    def error(self, predict: Callable[[Batch], Tensor], batch: Batch) -> Tensor:
+        """Forecast less actual, and zero where that does not count."""
+        return (predict(batch) - batch.take(self.windows.values, 0, self.pred_len)) * self.mask(batch)

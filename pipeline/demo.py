@@ -7,7 +7,7 @@ import pandas as pd
 def generate(seed: int = 0) -> pd.DataFrame:
     random = np.random.default_rng(seed)
     times = pd.date_range("2024-01-01", "2024-12-31 23:00", freq="h")
-    hour, workday = times.hour.to_numpy(), times.weekday < 5
+    hour, workday = times.hour.to_numpy(), times.day_of_week < 5
 
     def drift(hours: float) -> np.ndarray:
         """Noise of deviation one that takes about `hours` to forget."""
@@ -17,7 +17,7 @@ def generate(seed: int = 0) -> pd.DataFrame:
     def peak(at: float, width: float) -> np.ndarray:
         return np.asarray(np.exp(-(((hour - at) / width) ** 2)))
 
-    winter = np.cos(2 * np.pi * (times.dayofyear.to_numpy() - 15) / 366)
+    winter = np.cos(2 * np.pi * (times.day_of_year.to_numpy() - 15) / 366)
     temperature = 12 - 9 * winter + 7 * (peak(15, 5) - 0.4) + 3 * drift(120)
     felt = pd.Series(temperature).ewm(span=12).mean().to_numpy()  # buildings follow the air slowly
     heating, cooling = np.maximum(14 - felt, 0), np.maximum(felt - 21, 0)

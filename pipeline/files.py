@@ -23,6 +23,7 @@ from pipeline.errors import PassingFault
 
 MAX_BYTES = 2 << 30  # stored or decompressed
 HEAD_ROWS = 40  # the header is among the first this many
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # a few column names are too little to tell others apart
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq", *SPREADSHEETS)
 DAMAGE = (EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException, ValueError)
@@ -33,19 +34,19 @@ def without_secrets(address: str) -> str:
     return re.sub(r"(?<=://)[^/]*@|\?.*", "", address) if "://" in address else address
 
 
-def read_cells(address: str) -> pd.DataFrame:
+def read_cells(address: str, encoding: str | None = None) -> pd.DataFrame:
     """Rows are indexed by their line in the file, so that a message can point to one."""
     shown = without_secrets(address)
     try:
         system, path = fsspec.url_to_fs(address)
         if address.startswith("http") or not system.isdir(path):
-            return _read_file(system, path, shown)
+            return _read_file(system, path, shown, encoding)
         listing = system.find(path, detail=True)
         names = [name for name in sorted(listing) if _kind(name) in TABLES and not _hidden(name[len(path) :])]
         _require_small(sum(listing[name]["size"] for name in names), shown)
         if not names:
             raise InformerError(f"The folder {shown} holds no CSV, Parquet or Excel file.")
-        return _joined({name: _read_file(system, name, name) for name in names})
+        return _joined({name: _read_file(system, name, name, encoding) for name in names})
     except FileNotFoundError:
         error = PassingFault if "://" in address else InformerError
         raise error(f"{shown} was not found; check the path, or name a catalogue data set.") from None
@@ -81,7 +82,7 @@ def _joined(drops: dict[str, pd.DataFrame]) -> pd.DataFrame:
     return joined
 
 
-def _read_file(system: fsspec.AbstractFileSystem, path: str, shown: str) -> pd.DataFrame:
+def _read_file(system: fsspec.AbstractFileSystem, path: str, shown: str, encoding: str | None) -> pd.DataFrame:
     size = system.size(path)
     _require_small(size or 0, shown)
     compression = fsspec.utils.infer_compression(shown)
@@ -96,7 +97,7 @@ def _read_file(system: fsspec.AbstractFileSystem, path: str, shown: str) -> pd.D
         raw.seek(0)
         if _kind(shown) in (".parquet", ".pq"):
             return _parquet(raw, shown)
-        return _sheet(raw, shown) if _kind(shown) in SPREADSHEETS else _text(raw.getvalue(), shown)
+        return _sheet(raw, shown) if _kind(shown) in SPREADSHEETS else _text(raw.getvalue(), shown, encoding)
     except DAMAGE as error:
         raise InformerError(f"{shown} is damaged or cut short ({error}); export it again.") from None
 
@@ -125,8 +126,8 @@ def _sheet(raw: io.BytesIO, shown: str) -> pd.DataFrame:
     return body.set_axis(body.index + 1)
 
 
-def _text(raw: bytes, shown: str) -> pd.DataFrame:
-    text = str(charset_normalizer.from_bytes(raw).best() or "").lstrip("\ufeff")
+def _text(raw: bytes, shown: str, encoding: str | None) -> pd.DataFrame:
+    text = str(charset_normalizer.from_bytes(raw, threshold=9, cp_isolation=[encoding] if encoding else ENCODINGS).best() or "")
     lines = io.StringIO(text[: 1 << 23], newline=None).readlines()[:HEAD_ROWS]
     sample = "".join(line[:400].rstrip("\n") + "\n" for line in lines)
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=",;\t|") if sample.strip() else None
@@ -142,13 +143,15 @@ def _text(raw: bytes, shown: str) -> pd.DataFrame:
             ragged.append(row)
         return "error" if ragged else "skip"
 
-    keys = [str(i) for i in range(len(head[first][0]) if first < len(head) else len(names))]
-    keys = keys if not "".join(head[min(first, len(head) - 1)][0][len(names) :]).strip() and len(keys) > len(names) else [str(i) for i in range(len(names))]
+    sample_row = next((row for row, _ in head[first:] if any(row)), names)
+    spare = "".join(sample_row[len(names) :] + head[first - 1][0][len(sample_row) :]).strip()
+    keys = [str(i) for i in range(len(names if spare else sample_row))]  # either may end in a separator
+    names = names[: len(keys)]
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(text.encode()),
-            pyarrow.csv.ReadOptions(False, 1 << 24, skip_rows=skipped, column_names=keys),
-            pyarrow.csv.ParseOptions(separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_ragged),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=1 << 24, skip_rows=skipped, column_names=keys),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_ragged),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.large_string()), null_values=[""], strings_can_be_null=True),
         )
     except pa.ArrowInvalid:
@@ -170,23 +173,21 @@ def _text(raw: bytes, shown: str) -> pd.DataFrame:
 def _header(rows: list[list[str]], shown: str) -> tuple[int, list[str]]:
     """Where the data starts, and the column names. Titles and notes above the header are skipped.
 
-    The header is the fullest row, and of those the last, before the first row of figures.
+    The header is the fullest row above the first row of figures.
     """
-    cells = [[cell.strip() for cell in row if cell.strip()] for row in rows]
-    if not any(cells):
-        raise InformerError(f"{shown} is empty, or is not text, Parquet or Excel.")
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    if not any(filled):
+        raise InformerError(f"{shown} is empty, or is not text in UTF-8, UTF-16 or Windows-1252; data.encoding names another.")
     if max(map(len, rows)) > MAX_COLUMNS:
         raise InformerError(f"{shown} has more than the limit of {MAX_COLUMNS:,} columns.")
-    usual = sorted(map(len, cells))[3 * len(cells) // 4]
-    full = [i for i, row in enumerate(cells) if row and len(row) >= max(min(usual, 2), usual - 1)]
-    figures = [i for i in full if any(map(_figure, cells[i])) and any(map(_figure, rows[i][:3]))]
-    above = [i for i in full if i < min(figures, default=full[0] + 1)]
-    if not above:
-        numbered = not _figure(rows[full[0]][0])  # date, 0, 1, 2, ...
-        if not numbered:
-            return full[0], [f"column_{i + 1}" for i in range(len(rows[full[0]]))]
-        above = full[:1]
-    line = max(above, key=lambda i: (len(cells[i]), i))
+    usual = sorted(filled)[3 * len(filled) // 4]
+    full = [i for i, count in enumerate(filled) if count >= max(min(usual, 2), usual / 2, 1)]
+    anchor = next((i for i, cell in enumerate(rows[full[-1]]) if _figure(cell)), 0)
+    start = next((i for i in full if any(map(_figure, rows[i][anchor : anchor + 1]))), full[0] + 1)
+    if start == full[0]:
+        return start, [f"column_{i + 1}" for i in range(len(rows[start]))]
+    # Of two that are as full, the upper one is a note in a narrow file, and the lower one units in a wide one.
+    line = max((i for i in full if i < start), key=lambda i: (filled[i], i if usual <= 2 else -i))
     return line + 1, [name.strip() or f"column_{i + 1}" for i, name in enumerate(rows[line])]
 
 

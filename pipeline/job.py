@@ -105,7 +105,7 @@ class Job:
         """With the name that this table's model gets. Another file of the same name cannot take it over."""
         if self.params.name:
             return self
-        name = model_name(self.source.dataset, table.schema, self.params.settings.window.pred_len)
+        name = model_name(self.source.dataset, table.schema, self.params.settings)
         record = Registry(self.project, name).record()
         owner = Source.named(self.project, record.tags["source"]) if record else self.source
         if owner.shown != self.source.shown and (owner.entry is not None or "://" in owner.address or Path(owner.address).exists()):

@@ -32,12 +32,12 @@ class Health:
 
 
 def matched(frame: pd.DataFrame, table: Table) -> pd.DataFrame:
-    """The rows of one forecast whose actuals are known, with its errors and seasonal naive's."""
+    """The rows of issued forecasts whose actuals are known, with their errors and seasonal naive's."""
     clock, targets = table.schema.clock, len(table.schema.targets)
     times = EPOCH + pd.to_timedelta((frame["time"] * 1e6).round(), "us") if clock.numeric else frame["time"]
     series = pd.Index(table.series).get_indexer(pd.Index(frame["series"]))
     rows = pd.MultiIndex.from_arrays([table.group_of_row, table.times]).get_indexer(pd.MultiIndex.from_arrays([series // targets, times]))
-    lead = frame.groupby("series").cumcount().to_numpy() + 1
+    lead = frame.groupby(["origin", "series"]).cumcount().to_numpy() + 1
     season = 1 if clock.numeric else clock.season
     earlier = rows - season * -(-lead // season)  # the same phase, in the last season before the origin
     known = (rows >= 0) & (series >= 0) & (earlier >= table.starts[series // targets])
@@ -109,7 +109,8 @@ def _missing_alert(job: Job, issued: list[Issued], table: Table) -> list[str]:
     if not issued or origins.iloc[-1] < table.last_time:
         return [f"There is no forecast from the rows up to {show(table.last_time)}. Run `informer forecast`."]
     gaps = origins.diff().dropna()
-    if len(gaps) > 2 and gaps.iloc[-1] > 1.5 * max(gaps.iloc[:-1].quantile(0.9), pd.Timedelta(days=3) * (table.schema.clock.freq == "B")):
+    least = pd.Timedelta(days=3 if table.schema.clock.freq == "B" else 1)  # a weekend, or a night
+    if len(gaps) > 2 and gaps.iloc[-1] > 1.5 * max(gaps.iloc[:-1].quantile(0.9), least):
         return [f"No forecast was issued between {show(origins.iloc[-2])} and {show(origins.iloc[-1])}. Backfill those nights."]
     return []
 

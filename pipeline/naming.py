@@ -2,6 +2,7 @@
 
 import re
 
+from informer.settings import Settings
 from informer.table import Schema
 
 
@@ -10,8 +11,12 @@ def slug(text: str) -> str:
     return re.sub(r"[^\w-]+", "_", text).strip("_-")[:40] or "data"
 
 
-def model_name(dataset: str, schema: Schema, pred_len: int) -> str:
-    """ETTh1-M-24 forecasts every column; ETTh1-MS-OT-24 and ETTh1-S-OT-24 forecast one."""
-    if len(schema.targets) > 1:
-        return f"{dataset}-M-{pred_len}"
-    return f"{dataset}-{'MS' if schema.past else 'S'}-{slug(schema.targets[0])}-{pred_len}"
+def model_name(dataset: str, schema: Schema, settings: Settings) -> str:
+    """ETTh1-M-24 forecasts every column; ETTh1-MS-OT-24 and ETTh1-S-OT-24 forecast one.
+
+    The shape is the one that was asked for, so a file that loses a column keeps its model.
+    """
+    data, pred_len = settings.data, settings.window.pred_len
+    features = data.features or ("MS" if data.target else "M")
+    target = "" if features == "M" else f"-{slug(schema.targets[0])}"
+    return f"{dataset}-{features}{target}-{pred_len}"

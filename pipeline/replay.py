@@ -45,7 +45,7 @@ def replay(job: Job, first: str, last: str) -> dict[str, Any]:
                 progress.update(done)
 
     kept = pd.concat(map(pd.read_parquet, paths), ignore_index=True)
-    points = pd.concat(matched(frame, table) for _, frame in kept.groupby(["policy", "origin"]))
+    points = pd.concat(matched(frame, table) for _, frame in kept.groupby("policy"))
     gated = kept[kept["policy"] == "gated"].drop_duplicates("origin")
     return {
         "source": job.source.shown,

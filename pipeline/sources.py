@@ -50,13 +50,13 @@ class Source:
         return slug(stem)
 
     def read(self, data: DataSettings, as_of: str | None = None, like: Schema | None = None) -> Table:
-        table = read(self.cells(), data, like=like, as_of=as_of)
+        table = read(self.cells(data.encoding), data, like=like, as_of=as_of)
         generated = ("The demo data is generated, not measured.",) * (self.address == "demo")
         return replace(table, notes=generated + table.notes)
 
-    def cells(self) -> pd.DataFrame:
+    def cells(self, encoding: str | None) -> pd.DataFrame:
         if self.entry is None:
-            return read_cells(self.address)
+            return read_cells(self.address, encoding)
         if self.address == "demo":
             return demo.generate()
         path = self._fetch(self.entry)

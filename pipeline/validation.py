@@ -4,8 +4,10 @@ GX passes NaN in a range, infinity as a value, and gaps in rising stamps, and it
 for each column. So it is given two small tables: the rows' times, and each series' measurements.
 """
 
+import html
 import json
 import logging
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -58,7 +60,7 @@ def validate(table: Table, pred_len: int, expected: Expected, folder: Path | Non
     least_rows = rows_needed(pred_len) if training else 1
     results = {
         "rows": check("rows", _time_axis(table), _row_expectations(least_rows)),
-        "columns": check("columns", pd.DataFrame(columns=list(table.schema.columns)), [_column_expectation(list(expected.sizes or table.schema.targets))]),
+        "columns": check("columns", pd.DataFrame(columns=_as_text(table.schema.columns)), [_column_expectation(_as_text(expected.sizes or table.schema.targets))]),
         "series": check("series", facts, [_series_expectation(rule) for rule in RULES]),
     }
     newest = table.times[old_ends - 1].max()
@@ -88,6 +90,11 @@ def require_passed(findings: list[Finding]) -> None:
         if all(finding.rule in ACCEPTABLE for finding in failed):
             remedy += " or, if the change is real, record that with `informer run --accept REASON`"
         raise InformerError(" ".join(["Validation failed.", *(finding.message for finding in failed), f"{remedy}."]))
+
+
+def _as_text(names: Iterable[str]) -> list[str]:
+    """GX's pages take names as HTML, and as templates."""
+    return [html.escape(name).replace("$", "&#36;") for name in names]
 
 
 def _time_axis(table: Table) -> pd.DataFrame:

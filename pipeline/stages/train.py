@@ -27,7 +27,7 @@ def run(project: Project, params: Params) -> None:
     table, source = snapshot.load(SNAPSHOT), Source.named(project, params.source)
     split = Split.by_horizon(table, params.settings.window.pred_len, gate=True)
     scaler, plans = Scaler.load(SCALER), json.loads(WINDOWS.read_text())
-    name = params.name or model_name(source.dataset, table.schema, params.settings.window.pred_len)
+    name = params.name or model_name(source.dataset, table.schema, params.settings)
     key, last_row = fingerprint(name, table, params), table.schema.clock.show(table.last_time)
     checkpoints = project.state / "checkpoints" / key
     experiment = Experiment(project, name, f"A run for each night of {name}, with its candidates and baselines nested under it.")

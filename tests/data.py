@@ -1,0 +1,20 @@
+"""Generated tables for the tests."""
+
+import numpy as np
+import pandas as pd
+
+TINY = {"d_model": 8, "n_heads": 2, "d_ff": 16, "max_steps": 16, "batch_size": 16}
+
+
+def hourly(rows=1000, seed=0, start="2024-01-01", freq="h", season=24, **range_options):
+    """Two seasonal series with noise that lingers."""
+    random, steps = np.random.default_rng(seed), np.arange(rows)
+    noise = pd.DataFrame(random.normal(size=(rows, 2))).ewm(span=8).mean().to_numpy()
+    wave = np.sin(2 * np.pi * steps / season)
+    return pd.DataFrame(
+        {
+            "date": pd.date_range(start, periods=rows, freq=freq, **range_options),
+            "load": (1000 + 200 * wave + 100 * noise[:, 0]).round(2),
+            "temp": (10 - 5 * np.roll(wave, 3) + 2 * noise[:, 1]).round(2),
+        }
+    )

@@ -1,0 +1,109 @@
+"""A real project in a temporary folder, driven as a user drives it."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from pipeline import project
+from pipeline.job import Job
+from pipeline.params import Params, parse_overrides
+from pipeline.promotion import Promotion
+from pipeline.registry import Registry
+from tests.data import hourly
+
+BIN = Path(sys.executable).parent
+NAME = "load-M-24"
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=120, pause=0.2):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"waited {seconds} s in vain"
+        time.sleep(pause)
+    return result
+
+
+@dataclass
+class Folder:
+    root: Path
+
+    # A margin of 99% keeps the baselines from standing in for the poor model.
+    POOR = (
+        *("--set", "model.preset=paper", "--set", "window.seq_len=24"),
+        *("--set", "train.max_steps=1", "--set", "gate.min_days=14", "--set", "gate.margin=0.99"),
+    )
+
+    @classmethod
+    def create(cls, root):
+        project.create(root)
+        hourly(2400).to_csv(root / "load.csv", index=False)
+        folder = cls(root)
+        tiny = {"model.d_model": 8, "model.n_heads": 2, "model.d_ff": 16, "train.max_steps": 8}
+        folder.set({"data.source": "load.csv", "window.seq_len": 96} | tiny)
+        return folder
+
+    def enter(self, monkeypatch):
+        monkeypatch.chdir(self.root)
+        return self
+
+    def set(self, overrides):
+        path = self.root / "params.yaml"
+        path.write_text(Params.load(path).updated(overrides).as_yaml())
+
+    def start(self, *arguments, program="informer", env=None, **options):
+        environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"} | (env or {})
+        return subprocess.Popen(
+            [BIN / program, *map(str, arguments)],
+            cwd=self.root,
+            env=environment,
+            text=True,
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT} | options,
+        )
+
+    def run(self, *arguments, code=0, **options):
+        process = self.start(*arguments, **options)
+        output = process.communicate(timeout=400)[0]
+        assert process.returncode == code, output
+        assert "Traceback" not in output, output
+        return output
+
+    def dvc(self, *arguments, **options):
+        return self.run(*arguments, program="dvc", **options)
+
+    def status(self, *arguments):
+        return json.loads(self.run("status", "--json", *arguments))
+
+    def job(self, *sets):
+        return Job.of(project.Project.find(), parse_overrides(sets))
+
+    @property
+    def registry(self):
+        return Registry(project.Project.find(), NAME)
+
+    @property
+    def promotion(self):
+        return Promotion(self.registry)
+
+    def outcomes(self):
+        return [(entry.outcome, entry.version) for entry in self.registry.decisions()]
+
+    def forecasts(self, name=NAME):
+        folder = self.root / "forecasts" / name
+        return {str(path.relative_to(folder)): pd.read_parquet(path) for path in sorted(folder.glob("*/*.parquet"))}
+
+    def edit_source(self, change):
+        frame = pd.read_csv(self.root / "load.csv", parse_dates=["date"])
+        change(frame).to_csv(self.root / "load.csv", index=False)

@@ -1,0 +1,185 @@
+"""A DataFrame as users have it, to a clean table."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from informer import InformerError
+from informer.reading import read
+from informer.settings import Settings
+from tests.data import hourly
+
+
+def understood(frame, as_of=None, **data):
+    return read(frame, Settings.from_keywords(data).data, as_of=as_of)
+
+
+@pytest.mark.parametrize("freq", ["s", "30s", "min", "10min", "15min", "30min", "h", "6h", "D", "B", "W-TUE", "2W", "28D", "MS", "ME", "BME", "QS", "QE", "YS", "YE"])
+def test_any_regular_frequency_is_inferred_and_continued(freq):
+    frame = hourly(70, start="1950-01-01", freq=freq)
+    table = understood(frame[:60].drop([20, 21, 40]))
+    assert list(table.times) == list(frame["date"][:60])
+    assert list(table.schema.clock.after(table.last_time, 10)) == list(frame["date"][60:])
+
+
+def test_months_may_be_stamped_on_the_fifteenth():
+    frame = hourly(40, freq="MS").assign(date=lambda frame: frame["date"] + pd.Timedelta(days=14))
+    table = understood(frame[:36])
+    assert list(table.schema.clock.after(table.last_time, 4)) == list(frame["date"][36:])
+
+
+def test_a_working_week_may_run_from_sunday_to_thursday():
+    frame = hourly(100, freq="D")
+    table = understood(frame[~frame["date"].dt.day_of_week.isin([4, 5])])
+    assert set(table.schema.clock.after(table.last_time, 20).day_of_week) == {6, 0, 1, 2, 3}
+
+
+TIME_FORMS = {
+    "named otherwise, and last": lambda t: {"Zeitpunkt": t.dt.strftime("%Y-%m-%dT%H:%M")},
+    "day first": lambda t: {"when": t.dt.strftime("%d.%m.%Y %H:%M")},
+    "month first": lambda t: {"when": t.dt.strftime("%-m/%-d/%y %-I:%M %p")},
+    "month names": lambda t: {"when": t.dt.strftime("%d %b %Y %H:%M")},
+    "midnight without a time": lambda t: {"when": t.dt.strftime("%d/%m/%Y %H:%M").str.removesuffix(" 00:00")},
+    "midnight as 24:00": lambda t: {"when": (t - pd.Timedelta(hours=1)).dt.strftime("%F ") + ((t.dt.hour - 1) % 24 + 1).map("{:02}:00".format)},
+    "date and hour": lambda t: {"Hour": t.dt.hour, "Day": t.dt.strftime("%F")},
+    "date and time": lambda t: {"d": t.dt.strftime("%d/%m/%Y"), "t": t.dt.strftime("%H:%M:%S")},
+    "compact date and hour": lambda t: {"date": t.dt.strftime("%Y%m%d").astype(int), "hr": t.dt.hour},
+    "compact": lambda t: {"stamp": t.dt.strftime("%Y%m%d%H").astype(int)},
+    "compact, named otherwise": lambda t: {"Tag": t.dt.strftime("%Y%m%d%H%M").astype(int)},
+    "parts": lambda t: {"YEAR": t.dt.year, "month": t.dt.month, "day": t.dt.day, "hour": t.dt.hour},
+    "epoch seconds": lambda t: {"ts": t.dt.as_unit("s").astype(int)},
+    "epoch milliseconds": lambda t: {"created": t.dt.as_unit("ms").astype(int)},
+    "spreadsheet days": lambda t: {"date": (t - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)},
+}
+
+
+@pytest.mark.parametrize("form", TIME_FORMS)
+def test_time_is_found_in_any_form(form):
+    frame = hourly(900)
+    table = understood(frame.drop(columns="date").assign(**TIME_FORMS[form](frame["date"])))
+    assert list(table.times.tz_localize(None)) == list(frame["date"])
+    assert table.schema.targets == ("load", "temp")
+
+
+@pytest.mark.parametrize("layout", ["%d/%m/%Y", "%m/%d/%Y"])
+def test_day_and_month_order_comes_from_the_whole_column_or_is_refused(layout):
+    monthly = hourly(40, freq="MS")
+    assert list(understood(monthly.assign(date=monthly["date"].dt.strftime(layout))).times) == list(monthly["date"])
+    days = hourly(12, freq="D")
+    typed = days.assign(date=days["date"].dt.strftime(layout))
+    with pytest.raises(InformerError, match=r"data\.day_first"):
+        understood(typed)
+    assert list(understood(typed, day_first=layout[1] == "d").times) == list(days["date"])
+
+
+@pytest.mark.parametrize("freq", ["h", "D"])
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/New_York"])
+def test_clock_changes_are_read_from_offsets_or_a_named_zone(zone, freq):
+    times = pd.Series(pd.date_range("2024-02-01", "2024-12-01", freq=freq, tz=zone))
+    frame = pd.DataFrame({"v": np.sin(times.index)})
+    for table in (understood(frame.assign(at=times.astype(str))), understood(frame.assign(at=times.dt.tz_localize(None)), timezone=zone)):
+        assert table.times.equals(pd.DatetimeIndex(times))
+        assert not table.notes
+
+
+def test_elapsed_seconds_are_a_time_axis():
+    table = understood(pd.DataFrame({"v": np.sin(range(50)), "elapsed": np.arange(50) * 0.1}))
+    clock = table.schema.clock
+    assert list(clock.shown(clock.after(table.last_time, 2))) == [5.0, 5.1]
+
+
+def test_a_loggers_jitter_is_rounded_away():
+    frame = hourly(300, freq="10min")
+    jitter = pd.to_timedelta(np.random.default_rng(0).integers(-4, 5, 300), "s")
+    assert list(understood(frame.assign(date=frame["date"] + jitter)).times) == list(frame["date"])
+
+
+def test_irregular_rows_are_refused_or_averaged_on_request():
+    frame = hourly(96, freq="15min")
+    assert understood(frame, freq="1h").values[0, 0] == pytest.approx(frame["load"][:4].mean())
+    frame.loc[10, "date"] += pd.Timedelta(minutes=7)
+    with pytest.raises(InformerError, match=r"first 2024-01-01 02:37:00.*data\.freq"):
+        understood(frame)
+
+
+def test_disorder_repeats_gaps_and_codes_each_follow_one_rule_and_are_counted():
+    frame = hourly(100)
+    frame.loc[7, "load"] = -999
+    correction = frame[5:6].assign(load=1.0)
+    table = understood(pd.concat([frame.drop([50, 51])[::-1], correction]), missing_values=[-999])
+    expected = frame["load"].to_numpy(copy=True)
+    expected[[5, 7, 50, 51]] = [1, np.nan, np.nan, np.nan]
+    np.testing.assert_array_equal(table.values[:, 0], expected)
+    for note in ("1 values are blank", "sorted", "1 repeated stamps", "2 missing stamps"):
+        assert note in table.describe()
+
+
+def test_counters_are_left_out_and_text_and_flags_are_inputs():
+    frame = hourly(100).assign(No=range(1, 101), wind=["N", "S"] * 50, open=[True, False] * 50, note=[f"n{i}" for i in range(100)], nothing=None)
+    table = understood(frame)
+    assert (table.schema.targets, table.schema.past) == (("load", "temp"), ("wind", "open"))
+    for note in ("row counter: No", "categories: note", "empty: nothing"):
+        assert note in table.describe()
+    assert list(table.to_frame()["wind"][:2]) == ["N", "S"]
+
+
+@pytest.mark.parametrize("ids", [{"unique_id": ["a", "b"]}, {"town": ["Ås", "北京"]}, {"store": [1, 2]}, {"shop": [7, 9]}], ids=str)
+def test_a_long_table_is_recognised(ids):
+    ((name, values),) = ids.items()
+    frame = pd.concat(hourly(50 + 10 * i).assign(**{name: value}) for i, value in enumerate(values))
+    table = understood(frame.sort_values("date"))
+    assert sorted(table.lengths) == [50, 60]
+    assert table.schema.id_column == (name,)
+
+
+def test_a_long_table_may_need_two_id_columns():
+    frame = pd.concat(hourly(50).assign(store=store, item=item) for store in (1, 2) for item in "xy")
+    assert understood(frame).ids == ("1/x", "1/y", "2/x", "2/y")
+
+
+@given(st.integers(20, 90), st.sampled_from([np.nan, np.inf, -1e9, "junk"]))
+def test_rows_from_the_cut_off_on_change_nothing(cut, junk):
+    frame = hourly(100)
+    changed = frame.astype({"load": object})
+    changed.loc[cut:, "load"] = junk
+    plain, other = understood(frame[:cut]), understood(changed, as_of=str(frame["date"][cut]))
+    assert (plain.schema, plain.notes) == (other.schema, other.notes)
+    np.testing.assert_array_equal(plain.values, other.values)
+
+
+def test_only_known_future_inputs_pass_the_cut_off():
+    table = understood(hourly(100), as_of="2024-01-03", future_columns=["temp"])
+    assert list(table.ends) == [48]
+    assert np.isnan(table.values[48:]).all(0).tolist() == [True, False]
+
+
+def edited(column, row, value):
+    frame = hourly(200).astype(str)
+    frame.loc[row, column] = value
+    return frame
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        (edited("date", 199, "2204-01-09 07:00:00"), "jumps from 2024-01-09 06:00:00 to 2204"),
+        (edited("date", 199, "2025-01-09 07:00:00"), "jumps from"),
+        (edited("date", 60, "Total"), "Row 60 has 'Total' where a time should be"),
+        (edited("date", 60, None), "Row 60 has a blank"),
+        (edited("load", 60, "ERR"), r"'load' has 'ERR' in row 60.*data\.missing_values"),
+        (hourly(50).assign(load="1,234", temp="5,678"), r"data\.decimal"),
+        (pd.concat([hourly(50), hourly(50, seed=1)]), r"data\.id_column"),
+        (hourly(50).drop(columns="date"), r"data\.time_column"),
+        (hourly(50).set_axis(["date", "a", "a "], axis=1), "Two columns are called 'a'"),
+        (hourly(50)[["date"]], "No column of numbers"),
+        (hourly(0), "no rows"),
+        (hourly(1), "only one time stamp"),
+        (pd.DataFrame(np.zeros((2, 20_001))), "limit is 20,000"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_cannot_be_read_is_refused_with_its_cause(frame, message):
+    with pytest.raises(InformerError, match=message):
+        understood(frame)

@@ -1,0 +1,97 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from informer import InformerError
+from informer.reading import read
+from informer.settings import DataSettings
+from pipeline.checks import Expected, typical_sizes
+from pipeline.validation import require_passed, validate
+from tests.data import hourly
+
+ROWS = 3000
+
+
+def outcomes(frame, expected=None):
+    findings = validate(read(frame, DataSettings()), 24, expected or Expected())
+    return {finding.rule: finding.outcome for finding in findings if finding.outcome != "passed"}
+
+
+def changed(columns, last, change, frame=None):
+    frame = hourly(ROWS) if frame is None else frame.copy()
+    frame.loc[ROWS - last :, columns] = change(frame.loc[ROWS - last :, columns])
+    return frame
+
+
+def test_clean_data_passes_and_leaves_data_docs(tmp_path):
+    frame = hourly(ROWS).rename(columns={"load": "<script>alert(1)</script>"})
+    findings = validate(read(frame, DataSettings()), 24, Expected(), tmp_path)
+    assert {finding.outcome for finding in findings} == {"passed"}
+    assert "Values must be finite" in (tmp_path / "series.html").read_text()
+    assert all("<script>alert" not in page.read_text() for page in tmp_path.glob("*.html"))
+
+
+@pytest.mark.parametrize(
+    ("frame", "rule"),
+    [
+        (changed("load", 1, lambda v: np.inf), "finite"),
+        (changed("load", 24, lambda v: v * 1000), "units"),
+        (changed("load", 24, lambda v: v / 1000), "units"),
+        (changed("temp", 500, lambda v: v / 1000), "units"),
+        (changed(["load", "temp"], 1, lambda v: v * 1000), "units"),
+        (changed(["load", "temp"], 30, lambda v: v * 0), "feed"),
+    ],
+    ids=range(6),
+)
+def test_what_would_corrupt_a_model_stops_the_run(frame, rule):
+    assert outcomes(frame)[rule] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("frame", "rule"),
+    [
+        (changed("load", 24, lambda v: v * 3), "range"),
+        (changed("load", 100, lambda v: 0), "flatline"),
+        (changed(["load", "temp"], 24, lambda v: 0 * v + v.iloc[0]), "flatline"),
+        (changed("load", 100, lambda v: np.nan), "gaps"),
+        (hourly(ROWS).drop(range(2900, 2960)), "gaps"),
+    ],
+    ids=range(5),
+)
+def test_what_real_data_does_is_a_warning(frame, rule):
+    found = outcomes(frame)
+    assert found[rule] == "warning"
+    assert "failed" not in found.values()
+
+
+def test_a_failure_names_column_rows_and_rule():
+    findings = validate(read(changed("load", 24, lambda v: v * 1000), DataSettings()), 24, Expected())
+    named = r"'units'.*column 'load', 24 rows from 2024-05-04 00:00:00 to 2024-05-04 23:00:00.*--accept"
+    with pytest.raises(InformerError, match=named):
+        require_passed(findings)
+
+
+def test_one_dead_or_rescaled_meter_among_321_blocks_no_other():
+    frame = pd.concat([hourly(ROWS, seed)["load"].rename(f"m{seed}") for seed in range(321)], axis=1).set_index(hourly(ROWS)["date"]).reset_index()
+    for column, change in {"m1": lambda v: 0, "m2": lambda v: np.nan, "m3": lambda v: v / 1000}.items():
+        frame = changed(column, 200, change, frame)
+    assert set(outcomes(frame).values()) == {"warning"}
+
+
+def test_nights_of_zeros_that_the_history_shows_are_no_fault():
+    frame = hourly(ROWS)
+    frame.loc[~frame["date"].dt.hour.between(8, 16), ["load", "temp"]] = 0
+    assert outcomes(frame) == {}
+
+
+def test_the_champions_columns_and_units_are_expected_even_if_the_whole_file_changes():
+    expected = Expected(typical_sizes(read(hourly(ROWS), DataSettings())))
+    assert outcomes(hourly(ROWS), expected) == {}
+    assert outcomes(hourly(ROWS).drop(columns="temp"), expected) == {"schema": "failed"}
+    assert outcomes(changed("load", ROWS, lambda v: v / 1000), expected)["units"] == "failed"
+
+
+def test_an_acceptance_covers_the_change_and_then_lapses():
+    frame = changed("load", 24, lambda v: v * 1000)
+    assert outcomes(frame, Expected({}, {"units": str(frame["date"].max())}))["units"] == "accepted"
+    assert outcomes(frame, Expected({}, {"units": "2024-01-15"}))["units"] == "failed"
