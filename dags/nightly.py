@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from airflow.sdk import DAG, Asset, AssetAny, AssetOrTimeSchedule, CronTriggerTimetable, Param, chain
+from airflow.sdk import (
+    DAG,
+    Asset,
+    AssetAny,
+    AssetOrTimeSchedule,
+    CronTriggerTimetable,
+    Param,
+    chain,
+)
 
 from pipeline.operator import Alert, InformerStep
 from pipeline.params import Params
@@ -32,8 +40,18 @@ def nightly_dag(kind: str, key: str, schedule: Any, description: str) -> DAG:
         max_active_runs=1,
         tags={"informer", kind, key},
         params={
-            "as_of": Param(None, type=["null", "string"], title="As of", description="Use only the rows stamped before this time. Blank: the run's date."),
-            "set": Param([], type=["null", "array"], title="Settings", description="Overrides of params.yaml, one KEY=VALUE a line."),
+            "as_of": Param(
+                None,
+                type=["null", "string"],
+                title="As of",
+                description="Use only the rows stamped before this time. Blank: the run's date.",
+            ),
+            "set": Param(
+                [],
+                type=["null", "array"],
+                title="Settings",
+                description="Overrides of params.yaml, one KEY=VALUE a line.",
+            ),
         },
         default_args={
             "project": str(PROJECT),
@@ -60,17 +78,42 @@ for key in NIGHTLY.datasets:
     dataset = NIGHTLY.dataset(key)
     decided, issued = Asset(f"{key}_decision"), Asset(f"{key}_forecast")
 
-    with nightly_dag("retrain", key, timetable(dataset.retrain), f"Train a challenger on {key}, and promote it if it beats the champion."):
+    with nightly_dag(
+        "retrain",
+        key,
+        timetable(dataset.retrain),
+        f"Train a challenger on {key}, and promote it if it beats the champion.",
+    ):
         gpu = {"pool": "gpu", "queue": "gpu"}
         chain(
             *(
-                InformerStep(task_id=name, doc_md=stage.get("desc"), **gpu if stage.get("meta", {}).get("gpu") else {})
+                InformerStep(
+                    task_id=name,
+                    doc_md=stage.get("desc"),
+                    **gpu if stage.get("meta", {}).get("gpu") else {},
+                )
                 for name, stage in STAGES.items()
             ),
-            *(InformerStep(task_id=name, doc_md=doc, outlets=[decided] * (name == "promote")) for name, doc in AFTER_STAGES.items()),
+            *(
+                InformerStep(task_id=name, doc_md=doc, outlets=[decided] * (name == "promote"))
+                for name, doc in AFTER_STAGES.items()
+            ),
         )
 
-    with nightly_dag("forecast", key, timetable(dataset.forecast, decided), f"Issue the champion's forecast for {key}, and check how earlier ones did."):
-        forecast = InformerStep(task_id="forecast", outlets=[issued], doc_md="Validate the input, and write the champion's forecast.")
+    with nightly_dag(
+        "forecast",
+        key,
+        timetable(dataset.forecast, decided),
+        f"Issue the champion's forecast for {key}, and check how earlier ones did.",
+    ):
+        forecast = InformerStep(
+            task_id="forecast",
+            outlets=[issued],
+            doc_md="Validate the input, and write the champion's forecast.",
+        )
         # It runs after a failed forecast too. It then fails itself, as the forecast is missing.
-        forecast >> InformerStep(task_id="monitor", trigger_rule="all_done", doc_md="Score earlier forecasts, write the report, and fail on any alert.")
+        forecast >> InformerStep(
+            task_id="monitor",
+            trigger_rule="all_done",
+            doc_md="Score earlier forecasts, write the report, and fail on any alert.",
+        )

@@ -55,22 +55,33 @@ class Attention(nn.Module):
     def forward(self, x: Tensor, memory: Tensor | None = None, keep: int | None = None) -> Tensor:
         """(batch, time, d_model) in; the last `keep` steps of the same out."""
         batch, length, d_model = x.shape
-        if memory is None:
-            q, k, v = self._heads(self.qkv(x))
+        keep = keep or length
+        weight, bias = self.qkv.weight, self.qkv.bias
+        if memory is not None:
+            (q,) = self._heads(x, weight[:d_model], bias[:d_model], 1)
+            k, v = self._heads(memory, weight[d_model:], bias[d_model:], 2)
         else:
-            weights = self.qkv.weight.split([d_model, 2 * d_model])
-            biases = self.qkv.bias.split([d_model, 2 * d_model])
-            (q,) = self._heads(linear(x, weights[0], biases[0]))
-            k, v = self._heads(linear(memory, weights[1], biases[1]))
+            # Under `mix`, the steps that are kept come from the last heads alone.
+            unused = (
+                (length - keep) * self.model.n_heads // length * (self.mix and self.maps is None)
+            )
+            if unused:
+                weight, bias = (
+                    p.unflatten(0, (3, self.model.n_heads, -1))[:, unused:].flatten(0, 2)
+                    for p in (weight, bias)
+                )
+            q, k, v = self._heads(x, weight, bias, 3)
         heads = self._sparse(q, k, v) if self.sparse else self._full(q, k, v)
         # `mix` reads (heads, time, width) straight as (time, d_model), as the authors' code does.
-        joined = (heads if self.mix else heads.transpose(1, 2)).reshape(batch, length, d_model)
-        out: Tensor = self.out(joined[:, -keep:] if keep else joined)
+        flat = (heads if self.mix else heads.transpose(1, 2)).flatten(1)
+        kept = flat if keep == length else flat[:, -keep * d_model :].contiguous()
+        out: Tensor = self.out(kept.view(batch, keep, d_model))
         return out
 
-    def _heads(self, x: Tensor) -> list[Tensor]:
-        parts = x.unflatten(-1, (-1, self.model.n_heads, self.model.d_model // self.model.n_heads))
-        return [part.transpose(1, 2) for part in parts.unbind(2)]
+    def _heads(self, x: Tensor, weight: Tensor, bias: Tensor, parts: int) -> list[Tensor]:
+        width = self.model.d_model // self.model.n_heads
+        projected = linear(x, weight, bias).unflatten(-1, (parts, -1, width))
+        return [part.transpose(1, 2) for part in projected.unbind(2)]
 
     def _full(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         rate = self.model.dropout if self.training else 0.0
@@ -96,7 +107,7 @@ class Attention(nn.Module):
         """What a query that is not active receives."""
         if not self.causal:
             return v.mean(2, keepdim=True).expand_as(v)
-        total = v.cumsum(2)
+        total = v.transpose(1, 2).cumsum(1).transpose(1, 2)  # along the order in memory
         if self.model.pre_norm:  # nothing normalises the sum here, so it would grow with position
             total = total / torch.arange(1, v.shape[2] + 1, device=v.device)[:, None]
         return total.to(v.dtype)

@@ -7,7 +7,7 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from informer.errors import InformerError
 
-BLANKS = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "?", "–", "—"]  # noqa: RUF001
+BLANKS = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "?", "–", "—"]
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 ORNAMENTS = "[\\s\u00a0\u202f\u2009'\u2019$€£¥%]"
 NUMBER = r"[-+]?[\d.,]*\d[\d.,]*(?:e[-+]?\d+)?|[-+]?inf(?:inity)?"
@@ -69,7 +69,11 @@ class Cells:
         commas = any(text.str.contains(",").any() for text in self.ornate.values())
         if not commas and separator != ";" and self.decimal != ",":
             return
-        typed = [name for name in self.plain.keys() - self.flags if not is_numeric_dtype(self.frame[name])]
+        typed = [
+            name
+            for name in self.plain.keys() - self.flags
+            if not is_numeric_dtype(self.frame[name])
+        ]
         self.ornate |= {name: self.frame[name].astype("str").str.lower() for name in sorted(typed)}
         votes, doubtful = {".": 0, ",": 0}, None
         for text in self.ornate.values():

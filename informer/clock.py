@@ -79,7 +79,9 @@ class Clock:
         local = times.tz_localize(None).to_numpy()
         if self.freq == "B":
             days = local.astype("M8[D]")
-            return np.busday_count(np.datetime64("1970-01-01"), days, self.weekmask).astype(np.int64)
+            return np.busday_count(np.datetime64("1970-01-01"), days, self.weekmask).astype(
+                np.int64
+            )
         if self.seconds >= MONTH:
             return local.astype("M8[M]").astype(np.int64) // round(self.seconds / MONTH)
         return local.astype("M8[us]").astype(np.int64) // round(self.seconds * 1e6)
@@ -122,7 +124,9 @@ class Clock:
 def infer_clock(times: pd.DatetimeIndex, gaps: NDArray[np.float64], base: Clock) -> Clock:
     """The step of distinct `times`, given the seconds between neighbours in each series."""
     if not len(gaps):
-        raise InformerError("The table has only one time stamp, so it has no history to learn from.")
+        raise InformerError(
+            "The table has only one time stamp, so it has no history to learn from."
+        )
     lengths, counts = np.unique(gaps, return_counts=True)
     step = float(lengths[counts.argmax()])
     if counts.max() < len(gaps) / 2 or step % MINUTE:  # perhaps a logger that jitters
@@ -152,7 +156,9 @@ def chosen_clock(freq: str, base: Clock) -> Clock:
     """The clock that `data.freq` asks for."""
     try:
         offset = to_offset(f"{freq}s" if base.numeric and freq[-1].isdigit() else freq)
-        clock = replace(base, freq="B" if offset.rule_code == "B" else f"{offset.n}{offset.rule_code}")
+        clock = replace(
+            base, freq="B" if offset.rule_code == "B" else f"{offset.n}{offset.rule_code}"
+        )
         return replace(clock, wall=clock.seconds > HOUR)
     except ValueError:
         raise InformerError(

@@ -33,7 +33,9 @@ class Forecaster:
     @property
     def model(self) -> Model:
         if self._model is None:
-            raise InformerError("This forecaster is not fitted; call fit(frame) or Forecaster.load(folder).")
+            raise InformerError(
+                "This forecaster is not fitted; call fit(frame) or Forecaster.load(folder)."
+            )
         return self._model
 
     def fit(self, frame: pd.DataFrame) -> Self:
@@ -55,7 +57,9 @@ class Forecaster:
         """
         return forecast(self.model, self._read(frame, future), quantiles)
 
-    def attention(self, frame: pd.DataFrame, future: pd.DataFrame | None = None) -> dict[str, NDArray[np.float32]]:
+    def attention(
+        self, frame: pd.DataFrame, future: pd.DataFrame | None = None
+    ) -> dict[str, NDArray[np.float32]]:
         """Each layer's attention behind `predict`: (samples, heads, queries, keys)."""
         return attention(self.model, self._read(frame, future))
 
@@ -86,13 +90,19 @@ def forecast(model: Model, table: Table, quantiles: Sequence[float] | None = Non
     table, targets = windows.table, model.schema.targets
     origins = torch.from_numpy(table.ends).to(windows.device)
     parts = [
-        torch.stack([part.in_units(values) for values in (part.forecast, *part.bands.unbind(-1))], -1)
+        torch.stack(
+            [part.in_units(values) for values in (part.forecast, *part.bands.unbind(-1))], -1
+        )
         for part in model.forecasts(windows, origins, levels)
     ]
     low, high = model.bounds()[..., None, None]
-    values = torch.cat(parts).cpu().numpy().clip(low, high)  # (groups, targets, pred_len, 1 + levels)
+    values = (
+        torch.cat(parts).cpu().numpy().clip(low, high)
+    )  # (groups, targets, pred_len, 1 + levels)
     rows = np.repeat(table.ends, len(targets))[:, None] + np.arange(pred_len)
-    result = pd.DataFrame(values.reshape(-1, values.shape[-1]), columns=["forecast", *map(quantile_name, levels)])
+    result = pd.DataFrame(
+        values.reshape(-1, values.shape[-1]), columns=["forecast", *map(quantile_name, levels)]
+    )
     result.insert(0, "time", model.schema.clock.shown(table.times[rows.ravel()]))
     result.insert(0, "series", np.repeat(table.series, pred_len))
 
@@ -100,7 +110,10 @@ def forecast(model: Model, table: Table, quantiles: Sequence[float] | None = Non
     living = alive.flatten().cpu().numpy()
     if not living.all():
         dead = listed(np.array(table.series)[~living])
-        warnings.warn(f"Not forecast, with no value in the last {model.shape.seq_len} steps: {dead}.", stacklevel=3)
+        warnings.warn(
+            f"Not forecast, with no value in the last {model.shape.seq_len} steps: {dead}.",
+            stacklevel=3,
+        )
     return result[np.repeat(living, pred_len)].reset_index(drop=True)
 
 
@@ -108,7 +121,11 @@ def attention(model: Model, table: Table) -> dict[str, NDArray[np.float32]]:
     windows = _latest_windows(model, table)
     with recorded_attention(model.method) as maps:
         list(model.forecasts(windows, torch.from_numpy(windows.table.ends).to(windows.device), []))
-    return {name.removeprefix("network."): torch.cat(parts).cpu().numpy() for name, parts in maps.items() if parts}
+    return {
+        name.removeprefix("network."): torch.cat(parts).cpu().numpy()
+        for name, parts in maps.items()
+        if parts
+    }
 
 
 def _latest_windows(model: Model, table: Table) -> Windows:
@@ -122,7 +139,9 @@ def _latest_windows(model: Model, table: Table) -> Windows:
         )
     if short.any():
         names = listed(np.array(table.ids)[short])
-        warnings.warn(f"Not forecast, with fewer than {seq_len} steps of history: {names}.", stacklevel=4)
+        warnings.warn(
+            f"Not forecast, with fewer than {seq_len} steps of history: {names}.", stacklevel=4
+        )
         table = table.cut(table.starts[:-1], np.where(short, 0, table.starts[1:]))
     scaler = model.scaler.covering(table, table.ends)
     table = table.cut(np.maximum(table.starts[:-1], table.ends - 2 * seq_len), table.starts[1:])

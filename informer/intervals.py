@@ -46,7 +46,9 @@ class Intervals(nn.Module):
         chunks = []
         for batch in samples.batches(most, max(1, min(64, 1024 // shape.n_targets))):
             error = batch.take(windows.values, 0, shape.pred_len) - predict(batch)
-            chunks.append((error / self.restlessness(windows, batch)).where(samples.mask(batch), torch.nan))
+            chunks.append(
+                (error / self.restlessness(windows, batch)).where(samples.mask(batch), torch.nan)
+            )
         errors = torch.cat(chunks)
         # One outage must not set the width, so sizes are capped well above what is usual.
         sizes = errors.abs()
@@ -59,6 +61,8 @@ class Intervals(nn.Module):
         if len(scaled):
             self.errors.copy_(scaled[torch.linspace(0, len(scaled) - 1, LEVELS).long()])
             self.errors -= self.errors[LEVELS // 2].clone()
+            # A few windows, on which the model was also chosen, show less than the real spread.
+            self.errors *= 1 + 1 / (samples.independent * shape.n_targets**0.5)
 
     def around(
         self, forecast: Tensor, windows: Windows, batch: Batch, quantiles: Sequence[float]

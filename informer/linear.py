@@ -21,7 +21,8 @@ from informer.windows import Batch, Samples, Windows
 
 OWN_PENALTIES = (0.001, 0.03, 0.3, 1.5, 8.0)
 INPUT_PENALTIES = (0.001, 0.03, 0.3, 3.0, 30.0)
-# The other columns count in full where they remove 9% of the validation error, and not below 1%.
+# The other columns count in full where they remove 9% of the validation error, and not below 1%,
+# beyond what so few windows could show by luck.
 LEAST_GAIN, FULL_GAIN = 0.01, 0.09
 MOST_WINDOWS = 30_000
 MOST_FACTORS = 24
@@ -57,13 +58,17 @@ class LinearPath(nn.Module):
 
         def predict(batch: Batch) -> Tensor:
             forecast = linear(batch.take(windows.anomaly, -shape.seq_len, 0), self.own)
-            past, ahead = batch.take(windows.seasonal, -shape.seq_len, shape.pred_len).tensor_split([shape.seq_len], -1)
+            past, ahead = batch.take(windows.seasonal, -shape.seq_len, shape.pred_len).tensor_split(
+                [shape.seq_len], -1
+            )
             forecast = forecast + linear(past, self.plain) - plain_share * ahead
             if shape.n_known:
                 forecast = forecast + self.known[batch.columns] @ self._surprises(windows, batch)
             if mixed:
                 features = (batch.take_all(factors, -shape.seq_len, 0) @ pooling).flatten(1)
-                every = linear(features, self.others.flatten(0, 1)).unflatten(1, (-1, shape.pred_len))
+                every = linear(features, self.others.flatten(0, 1)).unflatten(
+                    1, (-1, shape.pred_len)
+                )
                 forecast = forecast + every.take_along_dim(batch.columns[..., None], 1)
             return forecast
 
@@ -89,7 +94,9 @@ class LinearPath(nn.Module):
     def _samples(self, windows: Windows, part: Part, joint: bool = False) -> Samples:
         return Samples(windows, part, self.shape.seq_len, self.shape.pred_len, joint)
 
-    def _centred(self, samples: Samples, most: int, plain: bool) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    def _centred(
+        self, samples: Samples, most: int, plain: bool
+    ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         """Past and future less the past's mean, and which of the future counts."""
         seq_len, pred_len = self.shape.seq_len, self.shape.pred_len
         for batch in samples.batches(most, 4096):
@@ -104,15 +111,34 @@ class LinearPath(nn.Module):
         lengths = sorted({max(1, seq_len // divisor) for divisor in (1, 2, 4)})
         maps, errors = {}, {}
         for plain in (False, True):
-            rough = _ridge(self._moments(samples, MOST_WINDOWS // 8, plain, 0 * self.own), seq_len, 0.3)
+            rough = _ridge(
+                self._moments(samples, MOST_WINDOWS // 8, plain, 0 * self.own), seq_len, 0.3
+            )
             moments = self._moments(samples, MOST_WINDOWS, plain, rough)
-            options = [(plain, length, penalty) for length in lengths for penalty in OWN_PENALTIES]
-            maps |= {option: _ridge(moments, *option[1:]) for option in options if self.blend.get(option, 1)}
-            for past, future, mask in self._centred(self._samples(windows, validation), 4096, plain) if validation else []:
-                errors |= {option: ((future - linear(past, maps[option])) * mask).square().sum() + 1e-12 for option in options}
-        if validation:  # options within a few percent of the best are averaged: their order is luck
+            options = [
+                (plain, length, penalty)
+                for length in lengths
+                for penalty in OWN_PENALTIES
+                if not plain or length >= min(self.shape.season, seq_len)
+            ]
+            maps |= {
+                option: _ridge(moments, *option[1:])
+                for option in options
+                if self.blend.get(option, 1)
+            }
+            for past, future, mask in (
+                self._centred(self._samples(windows, validation), 4096, plain) if validation else []
+            ):
+                errors |= {
+                    option: ((future - linear(past, maps[option])) * mask).square().sum() + 1e-12
+                    for option in options
+                }
+        if (
+            validation
+        ):  # options near the best are averaged, and with little evidence, more are near
             scores = torch.stack(list(errors.values()))
-            shares = (-30 * scores / scores.min()).softmax(0)
+            sharpness = min(30, 3 + self._samples(windows, validation).independent / 4)
+            shares = (-sharpness * scores / scores.min()).softmax(0)
             shares = shares * (shares > 0.005)
             self.blend = dict(zip(errors, (shares / shares.sum()).tolist(), strict=True))
         self.own.zero_()
@@ -201,7 +227,11 @@ class LinearPath(nn.Module):
                 changes.append((weights * (weights @ gram.float() - 2 * held)).sum(-1))
             members = lead_bands(self.shape.pred_len).to(size.device)
             gains = -(torch.stack(changes) @ members) / (size @ members + 1e-9)
-            trust = ((gains.amax(0) - LEAST_GAIN) / (FULL_GAIN - LEAST_GAIN)).clamp(0, 1)
+            leads = (
+                torch.arange(1.0, len(members) + 1, device=size.device) @ members / members.sum(0)
+            )
+            luck = (2 + leads) / len(self._samples(windows, validation, joint=True))
+            trust = ((gains.amax(0) - luck - LEAST_GAIN) / (FULL_GAIN - LEAST_GAIN)).clamp(0, 1)
             self.penalties["others"] = (trust * (gains == gains.amax(0))) @ members.T
         for share, inverse in zip(self.penalties["others"], inverses, strict=True):
             self.others += (cross @ inverse) * share[..., None]

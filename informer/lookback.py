@@ -14,9 +14,11 @@ def choose_window(settings: Settings, windows: Windows, split: Split) -> Shape:
     window, preset, season = settings.window, settings.model.preset, windows.scaler.season
     pred_len = window.pred_len
     lengths = split.train.ends - split.train.starts
-    typical = int(sorted(lengths[split.validation.ends > split.validation.starts], reverse=True)[
-        (split.validation.ends > split.validation.starts).sum() // 2
-    ])
+    typical = int(
+        sorted(lengths[split.validation.ends > split.validation.starts], reverse=True)[
+            (split.validation.ends > split.validation.starts).sum() // 2
+        ]
+    )
     seq_len = window.seq_len or _ideal(preset, season, pred_len)
     if window.seq_len is None:  # short data gets a smaller look-back, in whole seasons if it can
         room = max(1, (typical - pred_len) // 3, min(season, (typical - pred_len) // 2))
@@ -26,7 +28,9 @@ def choose_window(settings: Settings, windows: Windows, split: Split) -> Shape:
             f"window.seq_len {seq_len} and window.pred_len {pred_len} need {seq_len + pred_len} "
             f"training rows, and {lengths.max()} were found; add history, or lower either."
         )
-    while not all(windows.trainable(part, seq_len, pred_len).any() for part in (split.train, split.validation)):
+    while not all(
+        windows.trainable(part, seq_len, pred_len).any() for part in (split.train, split.validation)
+    ):
         if window.seq_len or seq_len == 1:
             raise InformerError(
                 f"Long gaps leave no window of {seq_len} + {pred_len} steps to train or validate on; "
@@ -42,5 +46,7 @@ def choose_window(settings: Settings, windows: Windows, split: Split) -> Shape:
 
 def _ideal(preset: str, season: int, pred_len: int) -> int:
     if preset == "default":
-        return min(max(28 * season, 4 * pred_len, 112), 28 * max(season, 24), max(MOST_STEPS, 2 * season))
+        return min(
+            max(28 * season, 4 * pred_len, 112), 28 * max(season, 24), max(MOST_STEPS, 2 * season)
+        )
     return {"paper": 96, "ridge": RIDGE_STEPS}.get(preset, max(4 * season, 24))

@@ -63,7 +63,12 @@ class Model:
 
     @classmethod
     def fit(
-        cls, settings: Settings, table: Table, split: Split, session: Session, scaler: Scaler | None = None
+        cls,
+        settings: Settings,
+        table: Table,
+        split: Split,
+        session: Session,
+        scaler: Scaler | None = None,
     ) -> Self:
         table.require_finite()
         for name in settings.data.bounds.keys() - set(table.schema.columns):
@@ -93,10 +98,14 @@ class Model:
     def windows(self, table: Table, known_until: np.ndarray) -> Windows:
         """`table` as this model reads it. A new series is scaled by its rows before `known_until`."""
         table.require_finite()
-        return Windows.of(table, self.scaler.covering(table, known_until), self.intervals.width.device)
+        return Windows.of(
+            table, self.scaler.covering(table, known_until), self.intervals.width.device
+        )
 
     @torch.no_grad()
-    def forecasts(self, windows: Windows, origins: Tensor, quantiles: Sequence[float]) -> Iterator[Forecasts]:
+    def forecasts(
+        self, windows: Windows, origins: Tensor, quantiles: Sequence[float]
+    ) -> Iterator[Forecasts]:
         predict, targets = self.method.on(windows), self.schema.targets
         groups = torch.from_numpy(windows.table.group_of_row).to(windows.device)
         means, stds = (
@@ -111,7 +120,10 @@ class Model:
             bands = self.intervals.around(forecast, windows, batch, quantiles)
             if self.settings.data.bounds:
                 slack = 1e-6  # so that a value at a bound is exactly there, once clipped in its own units
-                floor, ceiling = ((low - mean) / std - slack).float(), ((high - mean) / std + slack).float()
+                floor, ceiling = (
+                    ((low - mean) / std - slack).float(),
+                    ((high - mean) / std + slack).float(),
+                )
                 forecast = forecast.clamp(floor, ceiling)
                 bands = bands.clamp(floor[..., None], ceiling[..., None])
             yield Forecasts(batch, forecast, bands, mean, std)
@@ -142,7 +154,10 @@ class Model:
         folder.mkdir(parents=True, exist_ok=True)
         self.scaler.save(folder / "scaler.safetensors")
         state = nn.ModuleDict({"method": self.method, "intervals": self.intervals}).state_dict()
-        save_file({key: value.contiguous() for key, value in state.items()}, folder / "weights.safetensors")
+        save_file(
+            {key: value.contiguous() for key, value in state.items()},
+            folder / "weights.safetensors",
+        )
         facts = {
             "format": FORMAT,
             "sha256": _checksum(folder),
@@ -167,7 +182,10 @@ class Model:
                 raise ValueError("its files do not match their checksum")
             settings, shape = Settings.from_groups(facts["settings"]), Shape(**facts["shape"])
             with torch.random.fork_rng([]):
-                method, intervals = METHODS[settings.model.preset](settings, shape), Intervals(shape)
+                method, intervals = (
+                    METHODS[settings.model.preset](settings, shape),
+                    Intervals(shape),
+                )
             parts = nn.ModuleDict({"method": method, "intervals": intervals})
             parts.load_state_dict(load_file(folder / "weights.safetensors"))
             scaler = Scaler.load(folder / "scaler.safetensors")
@@ -175,7 +193,9 @@ class Model:
             raise InformerError(f"{folder} does not hold a whole saved model: {error}") from error
         parts.to(choose_device(device)).eval()
         schema = Schema.from_json(facts["schema"])
-        return cls(settings, schema, scaler, method, intervals, facts["seen_until"], facts["validation"])
+        return cls(
+            settings, schema, scaler, method, intervals, facts["seen_until"], facts["validation"]
+        )
 
 
 def _checksum(folder: Path) -> str:

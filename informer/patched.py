@@ -23,7 +23,10 @@ PAST_TOKENS, MOST_FUTURE_TOKENS = 12, 24
 
 def patch_length(shape: Shape) -> int:
     """About a seventh of the look-back in all, more for a far horizon, and in step with the season."""
-    least = max(math.ceil(min(shape.seq_len / 7, 2 * shape.pred_len) / PAST_TOKENS), math.ceil(shape.pred_len / MOST_FUTURE_TOKENS))
+    least = max(
+        math.ceil(min(shape.seq_len / 7, 2 * shape.pred_len) / PAST_TOKENS),
+        math.ceil(shape.pred_len / MOST_FUTURE_TOKENS),
+    )
     in_step = (n for n in range(least, 2 * least) if shape.season % n == 0 or n % shape.season == 0)
     return min(next(in_step, least), shape.seq_len)
 
@@ -37,10 +40,14 @@ class PatchInformer(Trained):
         self.patch = patch_length(shape)
         self.linear = LinearPath(shape)
         n_marks = 3 if settings.model.embed == "timeF" else shape.n_marks
-        self.network = Informer(settings.model, (2 + shape.n_known) * self.patch, self.patch, n_marks)
+        self.network = Informer(
+            settings.model, (2 + shape.n_known) * self.patch, self.patch, n_marks
+        )
         torch.nn.init.zeros_(self.network.head.weight)  # training starts from the linear forecast
         torch.nn.init.zeros_(self.network.head.bias)
-        self.register_buffer("trust", torch.full([shape.pred_len], float(settings.model.paths != "linear")))
+        self.register_buffer(
+            "trust", torch.full([shape.pred_len], float(settings.model.paths != "linear"))
+        )
 
     def loss(self, error: Tensor) -> Tensor:
         """Absolute error, in time and in frequency. Neighbouring errors are alike; frequencies are not."""
@@ -71,16 +78,27 @@ class PatchInformer(Trained):
         for trust in (0, 1):
             self.trust.fill_(trust)
             predict = self.on(windows)
-            errors.append(torch.cat([samples.error(predict, batch) for batch in samples.batches(2 * self.VALIDATION_SAMPLES, 512)]))
+            errors.append(
+                torch.cat(
+                    [
+                        samples.error(predict, batch)
+                        for batch in samples.batches(2 * self.VALIDATION_SAMPLES, 512)
+                    ]
+                )
+            )
         change, bands = errors[0] - errors[1], lead_bands(self.shape.pred_len).to(windows.device)
         useful, size = (errors[0] * change).sum((0, 1)), change.square().sum((0, 1)) + 1e-12
         by_band = bands @ ((useful @ bands) / (size @ bands)).clamp(0, 1)
-        self.trust.copy_((by_band + (useful.sum() / size.sum()).clamp(0, 1)) / 2)
+        overall, evidence = (useful.sum() / size.sum()).clamp(0, 1), samples.independent
+        self.trust.copy_((by_band + overall) / 2 * evidence / (evidence + 10))
 
     def on(self, windows: Windows) -> Predict:
         shape, patch, used = self.shape, self.patch, bool(self.trust.any())
         linear, marks = self.linear.on(windows), self._marks(windows)
-        n_past, n_future = min(PAST_TOKENS, shape.seq_len // patch), math.ceil(shape.pred_len / patch)
+        n_past, n_future = (
+            min(PAST_TOKENS, shape.seq_len // patch),
+            math.ceil(shape.pred_len / patch),
+        )
         recent, first = n_past * patch, max(0, n_past - math.ceil(shape.label_len / patch))
         offsets = torch.arange(-n_past, n_future, device=windows.device) * patch
 
@@ -102,13 +120,29 @@ class PatchInformer(Trained):
             if shape.n_known:
                 known = batch.take_all(windows.values[-shape.n_known :], -recent, shape.pred_len)
                 rows.append(known[:, None].expand(-1, past.shape[1], -1, -1))
-            steps = F.pad(torch.cat(rows, 2).flatten(0, 1).clamp(-8, 8), (0, n_future * patch - shape.pred_len))
+            steps = F.pad(
+                torch.cat(rows, 2).flatten(0, 1).clamp(-8, 8),
+                (0, n_future * patch - shape.pred_len),
+            )
             tokens = steps.unflatten(-1, (-1, patch)).transpose(1, 2).flatten(2)
-            when = marks.T[batch.origins[:, None] + offsets][:, None].expand(-1, past.shape[1], -1, -1).flatten(0, 1)
+            when = (
+                marks.T[batch.origins[:, None] + offsets][:, None]
+                .expand(-1, past.shape[1], -1, -1)
+                .flatten(0, 1)
+            )
             if self.settings.model.embed == "timeF":
-                when = torch.cat([when, (spread + 0.01).log().view(-1, 1, 1).expand(-1, len(offsets), 1)], -1)
-            correction = self.network(tokens[:, :n_past], when[:, :n_past], tokens[:, first:], when[:, first:], n_future)
-            return forecast + self.trust * spread * correction.flatten(1)[:, : shape.pred_len].view_as(forecast).float()
+                when = torch.cat(
+                    [when, (spread + 0.01).log().view(-1, 1, 1).expand(-1, len(offsets), 1)], -1
+                )
+            correction = self.network(
+                tokens[:, :n_past], when[:, :n_past], tokens[:, first:], when[:, first:], n_future
+            )
+            return (
+                forecast
+                + self.trust
+                * spread
+                * correction.flatten(1)[:, : shape.pred_len].view_as(forecast).float()
+            )
 
         return predict
 

@@ -18,7 +18,12 @@ class Progress:
         left = round((now - self.started) * (self.total - done) / max(1, done - self.first))
         bar = f" [{'#' * (24 * done // self.total):.<24}]" if self.live else ""
         line = f"{self.title}{bar} {done}/{self.total}, {left // 60}:{left % 60:02} left {detail}"
-        print(f"\r\x1b[K{line}" if self.live else line, end="\n" * (not self.live), file=sys.stderr, flush=True)
+        print(
+            f"\r\x1b[K{line}" if self.live else line,
+            end="\n" * (not self.live),
+            file=sys.stderr,
+            flush=True,
+        )
         self.shown, self.drawn = now, self.live
 
     def __enter__(self) -> "Progress":

@@ -17,7 +17,9 @@ from informer.table import Schema, Table
 
 MAX_COLUMNS = 20_000
 MAX_CATEGORIES = 12
-ID_NAME = re.compile(r"(^|[_ ])id$|^(series|item|sku|store|meter|sensor|station|site|ticker)$", re.I)
+ID_NAME = re.compile(
+    r"(^|[_ ])id$|^(series|item|sku|store|meter|sensor|station|site|ticker)$", re.I
+)
 VALUE_NAMES = ("y", "value", "target")
 
 
@@ -70,7 +72,9 @@ def read(
         times = times if like.clock.timezone else times.tz_localize(None)
     else:
         base = Clock("", str(times.tz) if times.tz else None, stamps.numeric)
-        clock = chosen_clock(data.freq, base) if data.freq else infer_clock(times[earlier], gaps, base)
+        clock = (
+            chosen_clock(data.freq, base) if data.freq else infer_clock(times[earlier], gaps, base)
+        )
         usable = _usable_columns(cells, np.flatnonzero(earlier)[order], data, notes)
         targets, past = _roles(cells, usable, known, data, bool(id_column))
         categories = {
@@ -100,7 +104,9 @@ def tidy(frame: pd.DataFrame) -> pd.DataFrame:
     if not isinstance(frame, pd.DataFrame):
         raise InformerError(f"Expected a pandas DataFrame, not {type(frame).__name__}.")
     if frame.shape[1] > MAX_COLUMNS:
-        raise InformerError(f"The table has {frame.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.")
+        raise InformerError(
+            f"The table has {frame.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}."
+        )
     if isinstance(frame.index, pd.PeriodIndex):
         frame = frame.to_timestamp()
     if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name is None:
@@ -171,7 +177,9 @@ def _ids(body: pd.DataFrame, id_column: tuple[str, ...]) -> pd.Series:
     parts = [body[name].convert_dtypes().astype("str").str.strip() for name in id_column]
     ids = parts[0].str.cat(parts[1:], sep="/") if parts[1:] else parts[0]
     if ids.hasnans:
-        raise InformerError(f"Row {ids.index[ids.isna()][0]} has no {listed(id_column)}; fill it in.")
+        raise InformerError(
+            f"Row {ids.index[ids.isna()][0]} has no {listed(id_column)}; fill it in."
+        )
     return ids
 
 
@@ -192,7 +200,9 @@ def _usable_columns(
             left_out[name] = "a row counter"
     for name in match(cells.frame, data.future_columns):
         if name in left_out and left_out.pop(name) != "a row counter":
-            raise InformerError(f"Column {name!r} holds no usable input; take it out of data.future_columns.")
+            raise InformerError(
+                f"Column {name!r} holds no usable input; take it out of data.future_columns."
+            )
     for reason in dict.fromkeys(left_out.values()):
         names = [name for name in left_out if left_out[name] == reason]
         notes.append(f"Left out as {reason}: {listed(names, 10)}.")
@@ -250,7 +260,9 @@ def _future_rows(
 ) -> tuple[pd.Series, pd.DatetimeIndex, np.ndarray]:
     """Known-future inputs from a table of their own. Without ids, they hold for every series."""
     if not schema.future:
-        raise InformerError("The model has no known-future inputs; train it with data.future_columns.")
+        raise InformerError(
+            "The model has no known-future inputs; train it with data.future_columns."
+        )
     future = tidy(future)
     if schema.id_column and not set(schema.id_column) <= set(future.columns):
         ids = pd.Series(np.repeat(known_ids.unique(), len(future)))

@@ -1,11 +1,11 @@
 """What is learned about each series from its training rows: mean, deviation and seasonal shape."""
 
+import json
 import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-import json
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
@@ -69,7 +69,9 @@ class Scaler:
         longest = values[max(table.spans(ends), key=lambda rows: rows.stop - rows.start)]
         targets = longest[:, : len(table.schema.targets)]
         mean, std = _moments(targets)
-        season = seasons.find_season(table.schema.clock, ((targets - mean) / std).astype(np.float32))
+        season = seasons.find_season(
+            table.schema.clock, ((targets - mean) / std).astype(np.float32)
+        )
         cycles = seasons.find_cycles(table.schema.clock, season, len(longest))
         nothing: Any = np.zeros(0)
         return cls((), holidays, season, cycles, *[nothing] * len(ARRAYS)).covering(table, ends)
@@ -81,7 +83,9 @@ class Scaler:
         values, _ = channels(table, self.holidays)
         known = {name: i for i, name in enumerate(self.ids)}
         learned = []
-        for name, rows in zip(table.ids, table.spans(np.maximum(ends, table.starts[:-1] + 1)), strict=True):
+        for name, rows in zip(
+            table.ids, table.spans(np.maximum(ends, table.starts[:-1] + 1)), strict=True
+        ):
             if (i := known.get(name)) is not None:
                 learned.append((self.mean[i], self.std[i], self.reach[i], self.shapes[i]))
                 continue
@@ -104,7 +108,9 @@ class Scaler:
         with safe_open(path, "numpy") as file:
             facts = json.loads(file.metadata()["scaler"])
             arrays = [file.get_tensor(key) for key in ARRAYS]
-        return cls(tuple(facts["ids"]), facts["holidays"], facts["season"], tuple(facts["cycles"]), *arrays)
+        return cls(
+            tuple(facts["ids"]), facts["holidays"], facts["season"], tuple(facts["cycles"]), *arrays
+        )
 
 
 def _moments(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

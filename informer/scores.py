@@ -19,7 +19,9 @@ class Scores:
     def _add(self, name: str, values: Tensor) -> None:
         self.sums[name] = self.sums[name] + values.sum((0, 1)).cpu()
 
-    def add(self, forecast: Tensor, actual: Tensor, mask: Tensor, mean: Tensor, std: Tensor) -> None:
+    def add(
+        self, forecast: Tensor, actual: Tensor, mask: Tensor, mean: Tensor, std: Tensor
+    ) -> None:
         self.windows += len(forecast)
         error = (forecast - actual).abs() * mask
         self._add("count", mask)
@@ -39,9 +41,14 @@ class Scores:
             pinball += (actual - band) * (level - (actual < band).float())
         self._add("pinball", pinball * mask / len(self.quantiles))
         slack = 1e-5  # a value on the band's edge is inside it, rounding or no
-        self._add("coverage", mask & (actual >= bands[..., 0] - slack) & (actual <= bands[..., -1] + slack))
+        self._add(
+            "coverage",
+            mask & (actual >= bands[..., 0] - slack) & (actual <= bands[..., -1] + slack),
+        )
 
-    def add_echoes(self, forecast: Tensor, actual: Tensor, mask: Tensor, copies: list[Tensor]) -> None:
+    def add_echoes(
+        self, forecast: Tensor, actual: Tensor, mask: Tensor, copies: list[Tensor]
+    ) -> None:
         """How much the forecast moves, and how far it is from a copy of its own input."""
         for name, values in (("forecast_movement", forecast), ("actual_movement", actual)):
             self._add(name, (values - values.mean(-1, keepdim=True)).abs() * mask)
@@ -57,7 +64,9 @@ class Scores:
                 scores[name + suffix] = total[name + suffix] / max(count, 1)
             scores["rmse" + suffix] = scores["mse" + suffix] ** 0.5
         return scores | {
-            name: total[name] / max(total["count"], 1) for name in ("coverage", "pinball") if name in total
+            name: total[name] / max(total["count"], 1)
+            for name in ("coverage", "pinball")
+            if name in total
         }
 
     def by_lead(self, name: str) -> list[float]:
@@ -67,7 +76,9 @@ class Scores:
         total = {name: float(values.sum()) for name, values in self.sums.items()}
         flags = []
         if total["forecast_movement"] < 0.05 * total["actual_movement"]:
-            flags.append("The forecast is flat: it moves less than a twentieth as much as the data.")
+            flags.append(
+                "The forecast is flat: it moves less than a twentieth as much as the data."
+            )
         if min(total[name] for name in total if name.startswith("from_copy")) < 0.1 * total["mae"]:
             flags.append("The forecast is only a delayed copy of its input.")
         return flags

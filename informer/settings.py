@@ -122,7 +122,9 @@ class Settings:
             )
         for name, (low, high) in self.data.bounds.items():
             if low is not None and high is not None and low > high:
-                raise InformerError(f"data.bounds for {name!r} must be [lowest, highest], in that order.")
+                raise InformerError(
+                    f"data.bounds for {name!r} must be [lowest, highest], in that order."
+                )
         if window.seq_len and (window.label_len or 0) > window.seq_len:
             raise InformerError("window.label_len cannot be larger than window.seq_len.")
 

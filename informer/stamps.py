@@ -53,7 +53,13 @@ def find_time_columns(frame: pd.DataFrame) -> tuple[str, ...]:
             continue
         steps = numbers.drop_duplicates().sort_values().diff().dropna().round(6)
         even = len(steps) > 1 and (steps == steps.median()).mean() > 0.6
-        if TIME_NAME.search(name) or (even and (numbers.min() > 1e7 or (name == frame.columns[0] and numbers.is_monotonic_increasing))):
+        if TIME_NAME.search(name) or (
+            even
+            and (
+                numbers.min() > 1e7
+                or (name == frame.columns[0] and numbers.is_monotonic_increasing)
+            )
+        ):
             return (name, *_time_of_day_column(head, name))
     raise InformerError(
         "No column holds dates or step numbers; name the one that does in data.time_column."
@@ -97,7 +103,9 @@ def parse_stamps(columns: pd.DataFrame, day_first: bool | None) -> Stamps:
         else:
             stamps = _from_text(first.astype(str).str.strip(), day_first)
         if columns.shape[1] > 1:
-            stamps = Stamps(stamps.times + _since_midnight(columns.iloc[:, 1:]), False, stamps.day_first)
+            stamps = Stamps(
+                stamps.times + _since_midnight(columns.iloc[:, 1:]), False, stamps.day_first
+            )
     if stamps.times.hasnans:
         row = columns[stamps.times.isna()].iloc[0]
         found = " ".join(map(str, row.dropna()))
@@ -141,7 +149,9 @@ def _from_numbers(numbers: pd.Series) -> Stamps:
     name, low, high = str(numbers.name).lower(), numbers.min(), numbers.max()
     if re.search("year|date", name) and low >= 1000 and high < 2200:
         return Stamps(pd.DatetimeIndex(_parse(numbers.astype("Int64").astype(str) + "-01-01")))
-    if re.search("date|time", name) and low > 20_000 and high < 60_000:  # a spreadsheet's day numbers
+    if (
+        re.search("date|time", name) and low > 20_000 and high < 60_000
+    ):  # a spreadsheet's day numbers
         days = pd.to_datetime(numbers, unit="D", origin=pd.Timestamp("1899-12-30"))
         return Stamps(pd.DatetimeIndex(days).round("s"))
     units: list[tuple[Any, float]] = [("ns", 1e17), ("us", 1e14), ("ms", 1e11), ("s", 1e8)]
@@ -194,7 +204,9 @@ def _in_own_zone(text: pd.Series) -> pd.DatetimeIndex:
     times = pd.DatetimeIndex(_parse(text.where(offsets.notna()), utc=True))
     if times.hasnans:
         return times
-    sizes = {name: pd.Timestamp(f"2000-01-01 00:00 {name}").utcoffset() for name in offsets.unique()}
+    sizes = {
+        name: pd.Timestamp(f"2000-01-01 00:00 {name}").utcoffset() for name in offsets.unique()
+    }
     local = times.tz_localize(None) + pd.TimedeltaIndex(offsets.map(sizes))
     for zone in ZONES if len(set(sizes.values())) > 1 else []:
         if (times.tz_convert(zone).tz_localize(None) == local).all():

@@ -41,7 +41,9 @@ class Step:
             self.share = slice(distributed.get_rank(), None, distributed.get_world_size())
         self.capture = self.device.type == "cuda" and not distributed.is_initialized()
         self.rate = torch.tensor(train.learning_rate, device=self.device)
-        self.optimizer = torch.optim.Adam(self.parameters, self.rate, fused=True, capturable=self.capture)
+        self.optimizer = torch.optim.Adam(
+            self.parameters, self.rate, fused=True, capturable=self.capture
+        )
         self.calls = 0
 
     def __call__(self, indices: Tensor, rate: float) -> Tensor:

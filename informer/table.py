@@ -132,18 +132,22 @@ class Table:
         schema, show = self.schema, self.schema.clock.show
         order = {True: ", day first", False: ", month first", None: ""}[schema.day_first]
         roles = {
-            "Series by": [f"{listed(schema.id_column)} ({len(self.ids):,})"] if schema.id_column else [],
+            "Series by": [f"{listed(schema.id_column)} ({len(self.ids):,})"]
+            if schema.id_column
+            else [],
             "Forecast": schema.targets,
             "Past inputs": schema.past,
             "Known-future inputs": schema.future,
             "Decimal mark": ["comma"] * (schema.decimal == ","),
         }
-        return "\n  ".join([
-            f"{self.lengths.sum():,} rows from {show(self.times.min())} to {show(self.last_time)}",
-            f"Time: {listed(schema.time_column)}{order}; {schema.clock}.",
-            *(f"{role}: {listed(names, 8)}." for role, names in roles.items() if names),
-            *self.notes,
-        ])
+        return "\n  ".join(
+            [
+                f"{self.lengths.sum():,} rows from {show(self.times.min())} to {show(self.last_time)}",
+                f"Time: {listed(schema.time_column)}{order}; {schema.clock}.",
+                *(f"{role}: {listed(names, 8)}." for role, names in roles.items() if names),
+                *self.notes,
+            ]
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """The table as a user would want it: id, time and values, with text as text."""

@@ -30,14 +30,30 @@ class Trained(Method):
             return float(squares / sum(validation.mask(batch).sum() for batch in batches))
 
         samples = self._samples(windows, split.train)
-        train_network(self.network, self.objective(samples), samples, score, self.settings.train, session)
+        train_network(
+            self.network, self.objective(samples), samples, score, self.settings.train, session
+        )
 
     def finish(self, windows: Windows, split: Split) -> None:
         """A tenth as many steps again, at a tenth of the rate, on all rows seen so far."""
         train, samples = self.settings.train, self._samples(windows, split.seen)
-        steps = min(train.max_steps or len(samples), train.epochs * len(samples) // train.batch_size)
-        brief = replace(train, max_steps=max(1, steps // 10), learning_rate=train.learning_rate / 10, schedule="cosine")
-        train_network(self.network, self.objective(samples), samples, lambda: 0.0, replace(brief, patience=99), Session())
+        steps = min(
+            train.max_steps or len(samples), train.epochs * len(samples) // train.batch_size
+        )
+        brief = replace(
+            train,
+            max_steps=max(1, steps // 10),
+            learning_rate=train.learning_rate / 10,
+            schedule="cosine",
+        )
+        train_network(
+            self.network,
+            self.objective(samples),
+            samples,
+            lambda: 0.0,
+            replace(brief, patience=99),
+            Session(),
+        )
 
     def objective(self, samples: Samples) -> Callable[[Batch], Tensor]:
         predict = self.on(samples.windows)

@@ -95,14 +95,20 @@ def _share_buffers(network: nn.Module) -> None:
 
 
 def _save(
-    path: Path | None, network: nn.Module, adam: torch.optim.Optimizer, scores: list[float], best: Weights
+    path: Path | None,
+    network: nn.Module,
+    adam: torch.optim.Optimizer,
+    scores: list[float],
+    best: Weights,
 ) -> None:
     if path is None:
         return
     groups = {"now": network.state_dict(), "best": best, **adam.state_dict()["state"]}
     flat = {f"{group}:{key}": value for group in groups for key, value in groups[group].items()}
     path.parent.mkdir(parents=True, exist_ok=True)
-    save_file(flat | {"scores:": torch.tensor(scores, dtype=torch.float64)}, path.with_suffix(".part"))
+    save_file(
+        flat | {"scores:": torch.tensor(scores, dtype=torch.float64)}, path.with_suffix(".part")
+    )
     path.with_suffix(".part").replace(path)
 
 

@@ -116,13 +116,20 @@ def spread(indices: Tensor, most: int) -> Tensor:
 class Samples:
     """The trainable windows of a part: one series at a time or, if `joint`, all together."""
 
-    def __init__(self, windows: Windows, part: Part, seq_len: int, pred_len: int, joint: bool = False) -> None:
+    def __init__(
+        self, windows: Windows, part: Part, seq_len: int, pred_len: int, joint: bool = False
+    ) -> None:
         self.windows, self.pred_len, self.joint = windows, pred_len, joint
         self.usable = windows.trainable(part, seq_len, pred_len)
         self.indices = (self.usable.any(0) if joint else self.usable.flatten()).nonzero()[:, 0]
 
     def __len__(self) -> int:
         return len(self.indices)
+
+    @property
+    def independent(self) -> float:
+        """About how many could be had without two sharing a target."""
+        return 1 + (len(self) - 1) / self.pred_len
 
     def batch(self, indices: Tensor) -> Batch:
         if self.joint:
@@ -139,4 +146,6 @@ class Samples:
 
     def error(self, predict: Callable[[Batch], Tensor], batch: Batch) -> Tensor:
         """Forecast less actual, and zero where that does not count."""
-        return (predict(batch) - batch.take(self.windows.values, 0, self.pred_len)) * self.mask(batch)
+        return (predict(batch) - batch.take(self.windows.values, 0, self.pred_len)) * self.mask(
+            batch
+        )

@@ -18,28 +18,53 @@ from pipeline.sources import Source
 SCORES = ("mse", "mae", "coverage", "pinball", "validation_mse", "train_seconds", "test_seconds")
 
 
-def benchmark(project: Project, overrides: dict[str, Any], seeds: int = 1, baselines: bool = True) -> dict[str, Any]:
+def benchmark(
+    project: Project, overrides: dict[str, Any], seeds: int = 1, baselines: bool = True
+) -> dict[str, Any]:
     params = project.params().updated(overrides)
     source = Source.named(project, params.source)
     table = source.read(params.settings.data, params.as_of).history()
     pred_len, first_seed = params.settings.window.pred_len, params.settings.train.seed
     split = Split.as_in_papers(table, pred_len, months=_is_ett(project, source, table))
     if params.settings.model.preset == "paper":
-        params = _as_in_the_paper(params, source.dataset, "M" if len(table.schema.targets) > 1 else "S")
-    runs = [_run(params.updated({"train.seed": first_seed + i}), table, split) for i in range(seeds)]
-    result = {"source": source.shown, "preset": params.settings.model.preset, "pred_len": pred_len, "seeds": seeds} | runs[0]
-    result |= {name: statistics.fmean(run[name] for run in runs) for name in SCORES if name in result}
+        params = _as_in_the_paper(
+            params, source.dataset, "M" if len(table.schema.targets) > 1 else "S"
+        )
+    runs = [
+        _run(params.updated({"train.seed": first_seed + i}), table, split) for i in range(seeds)
+    ]
+    result = {
+        "source": source.shown,
+        "preset": params.settings.model.preset,
+        "pred_len": pred_len,
+        "seeds": seeds,
+    } | runs[0]
+    result |= {
+        name: statistics.fmean(run[name] for run in runs) for name in SCORES if name in result
+    }
     if seeds > 1:
-        result |= {f"{name}_std": statistics.stdev(run[name] for run in runs) for name in ("mse", "mae")}
+        result |= {
+            f"{name}_std": statistics.stdev(run[name] for run in runs) for name in ("mse", "mae")
+        }
     plain = {"window.seq_len": None, "window.label_len": None}
-    others = {name: _run(params.updated({"model.preset": name} | plain), table, split) for name in BASELINES if baselines}
-    return result | {"baselines": {name: {key: run[key] for key in ("mse", "mae")} for name, run in others.items()}}
+    others = {
+        name: _run(params.updated({"model.preset": name} | plain), table, split)
+        for name in BASELINES
+        if baselines
+    }
+    return result | {
+        "baselines": {
+            name: {key: run[key] for key in ("mse", "mae")} for name, run in others.items()
+        }
+    }
 
 
 def _is_ett(project: Project, source: Source, table: Table) -> bool:
     """By name, so that a path to ETTh1.csv is split as the catalogue's ETTh1 is."""
     entry = Source.named(project, source.dataset).entry or {}
-    return bool(entry.get("months")) and table.lengths.min() >= table.schema.clock.steps(600 * 86_400)
+    return bool(entry.get("months")) and table.lengths.min() >= table.schema.clock.steps(
+        600 * 86_400
+    )
 
 
 def _as_in_the_paper(params: Params, dataset: str, features: str) -> Params:
@@ -48,8 +73,11 @@ def _as_in_the_paper(params: Params, dataset: str, features: str) -> Params:
     cell = tables.get(dataset, {}).get(features, {}).get(params.settings.window.pred_len, {})
     if params.settings.window.seq_len:
         cell.pop("label_len", None)
-    keys = {f"{'window' if re.search('_len$', key) else 'model'}.{key}": value for key, value in cell.items()}
-    unset = lambda key: params.tree[key.split(".")[0]].get(key.split(".")[1]) is None  # noqa: E731
+    keys = {
+        f"{'window' if re.search('_len$', key) else 'model'}.{key}": value
+        for key, value in cell.items()
+    }
+    unset = lambda key: params.tree[key.split(".")[0]].get(key.split(".")[1]) is None
     return params.updated({key: value for key, value in keys.items() if unset(key)})
 
 
@@ -69,15 +97,25 @@ def _run(params: Params, table: Table, split: Split) -> dict[str, Any]:
 
 
 def lines(result: dict[str, Any]) -> str:
-    spread = f"  +/- {result['mse_std']:.4f} MSE over {result['seeds']} seeds" if "mse_std" in result else ""
+    spread = (
+        f"  +/- {result['mse_std']:.4f} MSE over {result['seeds']} seeds"
+        if "mse_std" in result
+        else ""
+    )
     rows = {result["preset"]: result} | result["baselines"]
     table = [f"  {name:<16}{row['mse']:>8.4f}{row['mae']:>8.4f}" for name, row in rows.items()]
-    band = f"The band covers {result['coverage']:.1%}; pinball loss {result['pinball']:.4f}. " if "coverage" in result else ""
-    return "\n".join([
-        f"{result['source']}: {result['seq_len']} steps in, {result['pred_len']} out, {result['test_windows']:,} test windows",
-        f"{'MSE':>26}{'MAE':>8}",
-        table[0] + spread,
-        *table[1:],
-        f"{band}Trained in {result['train_seconds']:.0f} s.",
-        *result["flags"],
-    ])
+    band = (
+        f"The band covers {result['coverage']:.1%}; pinball loss {result['pinball']:.4f}. "
+        if "coverage" in result
+        else ""
+    )
+    return "\n".join(
+        [
+            f"{result['source']}: {result['seq_len']} steps in, {result['pred_len']} out, {result['test_windows']:,} test windows",
+            f"{'MSE':>26}{'MAE':>8}",
+            table[0] + spread,
+            *table[1:],
+            f"{band}Trained in {result['train_seconds']:.0f} s.",
+            *result["flags"],
+        ]
+    )

@@ -25,9 +25,21 @@ class Rule:
 
 RULES = (
     Rule("finite", "values must be finite", stops=True),
-    Rule("units", "the newest values must be in the same units as the history", stops=True, mostly=0.98),
-    Rule("feed", "most series must not turn zero or blank for longer than they ever have", stops=True),
-    Rule("complete", "most series must have a value in at least a fifth of their rows", stops=True, mostly=0.5),
+    Rule(
+        "units",
+        "the newest values must be in the same units as the history",
+        stops=True,
+        mostly=0.98,
+    ),
+    Rule(
+        "feed", "most series must not turn zero or blank for longer than they ever have", stops=True
+    ),
+    Rule(
+        "complete",
+        "most series must have a value in at least a fifth of their rows",
+        stops=True,
+        mostly=0.5,
+    ),
     Rule("range", "the newest values should stay near the history's range", stops=False),
     Rule("flatline", "a series should not stand still for longer than it ever has", stops=False),
     Rule("gaps", "the newest rows should have no long gaps", stops=False),
@@ -47,7 +59,10 @@ class Expected:
 
 def typical_sizes(table: Table) -> dict[str, float]:
     sizes = [np.abs(column[np.isfinite(column) & (column != 0)]) for column in table.values.T]
-    return {name: float(np.median(size)) if len(size) else 0.0 for name, size in zip(table.schema.columns, sizes, strict=True)}
+    return {
+        name: float(np.median(size)) if len(size) else 0.0
+        for name, size in zip(table.schema.columns, sizes, strict=True)
+    }
 
 
 def run_lengths(flags: Flags) -> NDArray[np.int32]:
@@ -61,10 +76,16 @@ def _unprecedented(flags: Flags, old: int, least: int) -> Flags:
     if not flags[old:].any():
         return np.zeros_like(flags)
     runs = run_lengths(flags)
-    ongoing = runs[old - 1] if old else 0  # a run that began in the old rows is no precedent for itself
-    before = np.where(np.arange(old).reshape(-1, *[1] * (flags.ndim - 1)) < old - ongoing, runs[:old], 0)
+    ongoing = (
+        runs[old - 1] if old else 0
+    )  # a run that began in the old rows is no precedent for itself
+    before = np.where(
+        np.arange(old).reshape(-1, *[1] * (flags.ndim - 1)) < old - ongoing, runs[:old], 0
+    )
     longer = runs >= np.maximum(least, 1.5 * before.max(0, initial=0) + 1)
-    in_long_run = run_lengths(flags[::-1])[::-1] + runs - 1 >= np.where(longer, runs, len(flags) + 1).min(0)
+    in_long_run = run_lengths(flags[::-1])[::-1] + runs - 1 >= np.where(
+        longer, runs, len(flags) + 1
+    ).min(0)
     in_long_run[:old] = False
     return in_long_run & flags
 
@@ -83,7 +104,9 @@ def _offending(values: NDArray[np.float64], old: int, day: int) -> dict[str, Fla
     still = np.concatenate([np.zeros_like(blank[:1]), values[1:] == values[:-1]])
     return {
         "finite": np.isinf(values),
-        "units": _unprecedented(huge, old, 3) | _unprecedented(tiny, old, SHORTEST_RUN) | (huge | tiny) & together & newest,
+        "units": _unprecedented(huge, old, 3)
+        | _unprecedented(tiny, old, SHORTEST_RUN)
+        | (huge | tiny) & together & newest,
         "complete": blank & (blank.mean(0) > 0.8),
         "range": newest & ((values < low - (high - low) / 2) | (values > high + (high - low) / 2)),
         "flatline": _unprecedented(still, old, max(SHORTEST_RUN, day // 2)),
@@ -105,8 +128,17 @@ def _dark_rows(table: Table, day: int, old_ends: NDArray[np.int64]) -> Flags:
 def measure(table: Table, old_ends: NDArray[np.int64], expected: Expected) -> pd.DataFrame:
     """A row for each series: for each rule, how many rows offend, and the first and last of them."""
     schema, day = table.schema, max(1, table.schema.clock.steps(DAY))
-    dark, sizes, parts = _dark_rows(table, day, old_ends), typical_sizes(table) if expected.sizes else {}, []
-    ratios = np.array([(sizes.get(name) or np.nan) / (expected.sizes.get(name) or np.nan) for name in schema.columns])
+    dark, sizes, parts = (
+        _dark_rows(table, day, old_ends),
+        typical_sizes(table) if expected.sizes else {},
+        [],
+    )
+    ratios = np.array(
+        [
+            (sizes.get(name) or np.nan) / (expected.sizes.get(name) or np.nan)
+            for name in schema.columns
+        ]
+    )
     is_target = np.arange(len(schema.columns)) < len(schema.targets)
     for group, rows, old_end in zip(table.ids, table.spans(), old_ends, strict=True):
         values = table.values[rows]

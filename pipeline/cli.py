@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from informer import InformerError
 from pipeline import errors
 
 if TYPE_CHECKING:
@@ -26,16 +25,28 @@ app = typer.Typer(
     context_settings={"max_content_width": 100, "help_option_names": ["-h", "--help"]},
 )
 
-Source = Annotated[str | None, Argument(help="A catalogue name, file, folder or address. Default: data.source in params.yaml.")]
-Sets = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key of params.yaml. Repeatable.")]
+Source = Annotated[
+    str | None,
+    Argument(
+        help="A catalogue name, file, folder or address. Default: data.source in params.yaml."
+    ),
+]
+Sets = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Override a key of params.yaml. Repeatable."),
+]
 Name = Annotated[str | None, Option(help="The registered model, where a source has several.")]
-AsOf = Annotated[str | None, Option(metavar="TIME", help="Use only the rows stamped before this time.")]
+AsOf = Annotated[
+    str | None, Option(metavar="TIME", help="Use only the rows stamped before this time.")
+]
 Out = Annotated[Path | None, Option(metavar="FILE", help="Write to this file.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Reason = Annotated[str, Option(help="Why, for the decision log.")]
 
 
-def _overrides(source: str | None, sets: list[str] | None, name: str | None = None, as_of: str | None = None) -> dict[str, Any]:
+def _overrides(
+    source: str | None, sets: list[str] | None, name: str | None = None, as_of: str | None = None
+) -> dict[str, Any]:
     from pipeline.params import parse_overrides
 
     if source and (Path(source).is_file() or (Path(source).is_dir() and not source.isalnum())):
@@ -44,7 +55,9 @@ def _overrides(source: str | None, sets: list[str] | None, name: str | None = No
     return parse_overrides(sets or []) | {key: value for key, value in given.items() if value}
 
 
-def _job(source: str | None, sets: list[str] | None, name: str | None = None, as_of: str | None = None) -> "Job":
+def _job(
+    source: str | None, sets: list[str] | None, name: str | None = None, as_of: str | None = None
+) -> "Job":
     from pipeline.job import Job
     from pipeline.project import Project
 
@@ -57,7 +70,9 @@ def init(folder: Annotated[Path, Argument(metavar="[DIR]")] = Path()) -> None:
     from pipeline.project import create
 
     create(folder)
-    print(f"Made a project in {folder.resolve()}. There, try `informer run`, or `informer run my.csv`.")
+    print(
+        f"Made a project in {folder.resolve()}. There, try `informer run`, or `informer run my.csv`."
+    )
 
 
 @app.command(epilog="Example: informer run ETTh1 --set window.pred_len=48")
@@ -66,7 +81,10 @@ def run(
     as_of: AsOf = None,
     sets: Sets = None,
     name: Name = None,
-    accept: Annotated[str | None, Option(metavar="REASON", help="Record that a change which stops validation is real.")] = None,
+    accept: Annotated[
+        str | None,
+        Option(metavar="REASON", help="Record that a change which stops validation is real."),
+    ] = None,
 ) -> None:
     """Run one whole night: validate, train, gate, promote and forecast."""
     from pipeline import commands
@@ -86,7 +104,9 @@ def validate(source: Source = None, out: Out = None, as_of: AsOf = None, sets: S
 def forecast(
     source: Source = None,
     as_of: AsOf = None,
-    model: Annotated[str | None, Option(metavar="URI", help="Use this MLflow model, and issue nothing.")] = None,
+    model: Annotated[
+        str | None, Option(metavar="URI", help="Use this MLflow model, and issue nothing.")
+    ] = None,
     out: Out = None,
     sets: Sets = None,
     name: Name = None,
@@ -105,8 +125,12 @@ def forecast(
 def promote(
     source: Source = None,
     version: Annotated[int | None, Option(metavar="N", help="A registered version.")] = None,
-    run: Annotated[str | None, Option(metavar="ID", help="An MLflow run, which is registered first.")] = None,
-    force: Annotated[bool, Option("--force", help="Skip the gate. The override is recorded.")] = False,
+    run: Annotated[
+        str | None, Option(metavar="ID", help="An MLflow run, which is registered first.")
+    ] = None,
+    force: Annotated[
+        bool, Option("--force", help="Skip the gate. The override is recorded.")
+    ] = False,
     reason: Reason = "",
     sets: Sets = None,
     name: Name = None,
@@ -118,7 +142,9 @@ def promote(
 
 
 @app.command(epilog='Example: informer rollback ETTh1 --reason "peaks too low"')
-def rollback(source: Source = None, reason: Reason = "", sets: Sets = None, name: Name = None) -> None:
+def rollback(
+    source: Source = None, reason: Reason = "", sets: Sets = None, name: Name = None
+) -> None:
     """Go back to the previous champion, and hold automatic promotion."""
     from pipeline import promotion, summary
 
@@ -136,7 +162,9 @@ def release(source: Source = None, sets: Sets = None, name: Name = None) -> None
 
 
 @app.command(epilog="Example: informer status ETTh1 --json")
-def status(source: Source = None, as_json: Json = False, sets: Sets = None, name: Name = None) -> None:
+def status(
+    source: Source = None, as_json: Json = False, sets: Sets = None, name: Name = None
+) -> None:
     """Show the champion, the last decisions and the realised error."""
     from pipeline import summary
 
@@ -145,7 +173,9 @@ def status(source: Source = None, as_json: Json = False, sets: Sets = None, name
 
 
 @app.command(epilog="Example: informer report ETTh1 --out report.html")
-def report(source: Source = None, out: Out = None, as_of: AsOf = None, sets: Sets = None, name: Name = None) -> None:
+def report(
+    source: Source = None, out: Out = None, as_of: AsOf = None, sets: Sets = None, name: Name = None
+) -> None:
     """Write one HTML page that works offline."""
     from pipeline import commands
 
@@ -153,7 +183,12 @@ def report(source: Source = None, out: Out = None, as_of: AsOf = None, sets: Set
 
 
 @app.command(epilog="Example: informer reproduce ETTh1 --version 1")
-def reproduce(version: Annotated[int, Option(metavar="N")], source: Source = None, sets: Sets = None, name: Name = None) -> None:
+def reproduce(
+    version: Annotated[int, Option(metavar="N")],
+    source: Source = None,
+    sets: Sets = None,
+    name: Name = None,
+) -> None:
     """Rebuild a version from its recorded data and settings, and compare."""
     from pipeline.reproduction import reproduce
 
@@ -179,7 +214,9 @@ def replay(
 def benchmark(
     source: Source = None,
     as_json: Json = False,
-    seeds: Annotated[int, Option(min=1, help="Repeat over this many seeds, for a mean and a spread.")] = 1,
+    seeds: Annotated[
+        int, Option(min=1, help="Repeat over this many seeds, for a mean and a spread.")
+    ] = 1,
     sets: Sets = None,
 ) -> None:
     """Train and score under the papers' protocol. Nothing is registered."""
@@ -191,7 +228,12 @@ def benchmark(
 
 
 @app.command(epilog="Example: informer prune ETTh1 --keep 7")
-def prune(source: Source = None, keep: Annotated[int, Option(min=1, help="Keep this many of the newest.")] = 14, sets: Sets = None, name: Name = None) -> None:
+def prune(
+    source: Source = None,
+    keep: Annotated[int, Option(min=1, help="Keep this many of the newest.")] = 14,
+    sets: Sets = None,
+    name: Name = None,
+) -> None:
     """Delete old versions that never served."""
     from pipeline.promotion import Promotion
 
@@ -211,17 +253,22 @@ def up(airflow_port: int = 8080, mlflow_port: int = 5000) -> None:
 @app.command(hidden=True)
 def stage(name: str) -> None:
     """Run one stage of dvc.yaml in the current folder."""
-    from importlib import import_module
-
-    from pipeline.params import Params
     from pipeline.project import Project
-    from pipeline.stages import PARAMS
+    from pipeline.stages import run_stage
 
-    import_module(f"pipeline.stages.{name}").run(Project.find(), Params.load(PARAMS))
+    run_stage(name, Project.find())
 
 
 @app.command(hidden=True)
-def step(name: str, dataset: str, at: str, night: str | None = None, as_of: AsOf = None, backfill: bool = False, sets: Sets = None) -> None:
+def step(
+    name: str,
+    dataset: str,
+    at: str,
+    night: str | None = None,
+    as_of: AsOf = None,
+    backfill: bool = False,
+    sets: Sets = None,
+) -> None:
     """Run one task of a DAG."""
     from dataclasses import replace
 
@@ -231,6 +278,15 @@ def step(name: str, dataset: str, at: str, night: str | None = None, as_of: AsOf
 
     job = Job.scheduled(Project.find(), dataset, at, as_of, _overrides(None, sets))
     print(json.dumps(commands.step(replace(job, backfill=backfill), name, night)))
+
+
+@app.command(hidden=True)
+def prepare_cluster() -> None:
+    """Create the compose stack's databases, bucket, pool and user, where they are missing."""
+    from pipeline.cluster import prepare
+    from pipeline.project import Project
+
+    prepare(Project.find())
 
 
 def main() -> None:
@@ -243,8 +299,5 @@ def main() -> None:
     except Exception as error:
         if (known := errors.explained(error)) is None:
             raise
-        if path := os.environ.get(errors.ERROR_FILE):  # a stage: the night that runs it will speak
-            Path(path).write_text(f"{type(known).__name__}\n{known}")
-        else:
-            print(f"Error: {known}", file=sys.stderr)
+        print(f"Error: {known}", file=sys.stderr)
         sys.exit(errors.PASSING if isinstance(known, errors.PassingFault) else errors.MISTAKE)

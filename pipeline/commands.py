@@ -16,8 +16,15 @@ from pipeline.registry import Decision
 
 def begin(job: Job) -> tuple[Night, Table]:
     job = job.resumed()
-    if kept := {key: value for key, value in job.kept.items() if job.project.params().updated({key: value}) != job.project.params()}:
-        print("Settings that stay with this model:", ", ".join(f"{key}={value}" for key, value in kept.items()))
+    if kept := {
+        key: value
+        for key, value in job.kept.items()
+        if job.project.params().updated({key: value}) != job.project.params()
+    }:
+        print(
+            "Settings that stay with this model:",
+            ", ".join(f"{key}={value}" for key, value in kept.items()),
+        )
     table = job.source.read(job.params.settings.data, job.params.as_of)
     print(f"Read {job.source.shown}: {table.describe()}", flush=True)
     job.require_not_ended(table)
@@ -76,7 +83,9 @@ def forecast_with(job: Job, uri: str, out: Path | None) -> None:
     from pipeline.serving import load_model
 
     model = load_model(job.project, uri)
-    frame = forecasting.checked_forecast(model, forecasting.read_for(job, model.schema, model.settings), Expected())
+    frame = forecasting.checked_forecast(
+        model, forecasting.read_for(job, model.schema, model.settings), Expected()
+    )
     if out:
         export(frame, out)
         print(f"Forecast: {out}")
@@ -86,7 +95,9 @@ def forecast_with(job: Job, uri: str, out: Path | None) -> None:
 
 def champions_view(job: Job) -> tuple[Promotion, Table]:
     promotion = Promotion(job.registry)
-    return promotion, forecasting.read_for(job, *promotion.reading(forecasting.champion_for(job, promotion)))
+    return promotion, forecasting.read_for(
+        job, *promotion.reading(forecasting.champion_for(job, promotion))
+    )
 
 
 def monitor(job: Job, table: Table) -> monitoring.Health:

@@ -22,7 +22,10 @@ def compare(challenger: Model, champion: Model, table: Table) -> Comparison:
     """Each series counts the same, whatever its size, and so does each of the gate's days."""
     models, pred_len = (challenger, champion), challenger.shape.pred_len
     part = Split.by_horizon(table, pred_len, gate=True).held_out
-    part = Part(np.maximum.reduce([part.starts, *(_unseen_from(model, table) for model in models)]), part.ends)
+    part = Part(
+        np.maximum.reduce([part.starts, *(_unseen_from(model, table) for model in models)]),
+        part.ends,
+    )
     views = [model.windows(table.as_schema(model.schema), part.starts) for model in models]
     origins = views[0].origins(part, max(model.shape.seq_len for model in models), pred_len)
     targets = [name for name in challenger.schema.targets if name in champion.schema.targets]
@@ -41,7 +44,9 @@ def compare(challenger: Model, champion: Model, table: Table) -> Comparison:
         columns, done = [model.schema.targets.index(name) for name in targets], 0
         for result in model.forecasts(windows, origins, []):
             rows = result.batch.origins[:, None] + torch.arange(pred_len)
-            forecast = np.nan_to_num(result.in_units(result.forecast)[:, columns].mT.numpy(), nan=np.inf)
+            forecast = np.nan_to_num(
+                result.in_units(result.forecast)[:, columns].mT.numpy(), nan=np.inf
+            )
             errors, here = np.abs(forecast - actual[rows]), slice(done, done := done + len(rows))
             np.add.at(sums[which], (day[here], groups[here]), np.nansum(errors, 1))
             np.add.at(counts, (day[here], groups[here]), (~np.isnan(errors)).sum(1) / 2)
@@ -54,7 +59,11 @@ def compare(challenger: Model, champion: Model, table: Table) -> Comparison:
     if not clean.any():
         return Comparison(0, 0.0, 0.0)
     new, old = ((sums / usual).sum((2, 3)) / seen.clip(1))[:, clean]
-    return Comparison(int(clean.sum()), float(1 - (new.sum() + 1e-9) / (old.sum() + 1e-9)), float((new < old).mean()))
+    return Comparison(
+        int(clean.sum()),
+        float(1 - (new.sum() + 1e-9) / (old.sum() + 1e-9)),
+        float((new < old).mean()),
+    )
 
 
 def _unseen_from(model: Model, table: Table) -> Rows:

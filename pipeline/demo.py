@@ -22,9 +22,20 @@ def generate(seed: int = 0) -> pd.DataFrame:
     felt = pd.Series(temperature).ewm(span=12).mean().to_numpy()  # buildings follow the air slowly
     heating, cooling = np.maximum(14 - felt, 0), np.maximum(felt - 21, 0)
     loads = {
-        "homes_mw": 30 + 12 * peak(np.where(workday, 7.5, 10), 2) + 22 * peak(19, 3) + 1.3 * heating + cooling,
-        "offices_mw": 14 + (26 + 2 * cooling) * peak(13, 4.5) * np.where(workday, 1, 0.2) + 0.4 * heating,
+        "homes_mw": 30
+        + 12 * peak(np.where(workday, 7.5, 10), 2)
+        + 22 * peak(19, 3)
+        + 1.3 * heating
+        + cooling,
+        "offices_mw": 14
+        + (26 + 2 * cooling) * peak(13, 4.5) * np.where(workday, 1, 0.2)
+        + 0.4 * heating,
         "factory_mw": 35 + 18 * workday * ((hour >= 6) & (hour < 22)) + 2 * drift(300),
     }
     noisy = {name: load * (1 + 0.03 * drift(6)) for name, load in loads.items()}
-    return pd.DataFrame({"temperature_c": temperature, **noisy}).round(2).set_index(times.rename("time")).reset_index()
+    return (
+        pd.DataFrame({"temperature_c": temperature, **noisy})
+        .round(2)
+        .set_index(times.rename("time"))
+        .reset_index()
+    )

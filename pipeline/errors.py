@@ -6,7 +6,6 @@ from informer import InformerError
 
 MISTAKE = 2  # the same attempt would fail in the same way
 PASSING = 75  # EX_TEMPFAIL
-ERROR_FILE = "INFORMER_ERROR_FILE"  # where a stage leaves its message for the night that runs it
 
 
 class PassingFault(InformerError):
@@ -19,10 +18,28 @@ def explained(error: BaseException) -> InformerError | None:
         return error
     origin = type(error).__module__.partition(".")[0]
     text = re.sub(r"(?<=://)[^/\s]*@", "", " ".join(str(error).split()))[:400]
-    if origin == "mlflow" and re.search("UNAUTHENTICATED|PERMISSION_DENIED|DOES_NOT_EXIST|error code 40[13]", f"{getattr(error, 'error_code', '')} {text}"):
+    if origin == "mlflow" and re.search(
+        "UNAUTHENTICATED|PERMISSION_DENIED|DOES_NOT_EXIST|error code 40[13]",
+        f"{getattr(error, 'error_code', '')} {text}",
+    ):
         return InformerError(f"MLflow refused ({text}); check the name, or the credentials.")
+    if origin == "mlflow" and "No such artifact" in text:
+        return InformerError(
+            f"MLflow has lost a file ({text}); restore its artifacts from a backup."
+        )
     if origin == "mlflow":
-        return PassingFault(f"MLflow failed ({text}); check the server or its disk, and repeat the command.")
-    if isinstance(error, OSError) or origin in ("sqlite3", "sqlalchemy", "safetensors", "safetensors_rust", "botocore", "aiohttp"):
-        return PassingFault(f"Reading or writing failed ({text}); check disk space, permissions and the network, and repeat the command.")
+        return PassingFault(
+            f"MLflow failed ({text}); check the server or its disk, and repeat the command."
+        )
+    if isinstance(error, OSError) or origin in (
+        "sqlite3",
+        "sqlalchemy",
+        "safetensors",
+        "safetensors_rust",
+        "botocore",
+        "aiohttp",
+    ):
+        return PassingFault(
+            f"Reading or writing failed ({text}); check disk space, permissions and the network, and repeat the command."
+        )
     return None

@@ -11,15 +11,23 @@ FORMULA = r"^([=+\-@\t\r])"
 
 def as_csv(frame: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets the apostrophe that marks it as text."""
-    text = {name: frame[name].astype("str").str.replace(FORMULA, r"'\1", regex=True) for name in frame.select_dtypes(["str", "object"])}
-    safe = frame.assign(**text).set_axis(frame.columns.str.replace(FORMULA, r"'\1", regex=True), axis=1)
+    text = {
+        name: frame[name].astype("str").str.replace(FORMULA, r"'\1", regex=True)
+        for name in frame.select_dtypes(["str", "object"])
+    }
+    safe = frame.assign(**text).set_axis(
+        frame.columns.str.replace(FORMULA, r"'\1", regex=True), axis=1
+    )
     return safe.to_csv(index=False, lineterminator="\n")
 
 
 def export(frame: pd.DataFrame, path: Path) -> None:
     if path.suffix.lower() not in (".csv", ".parquet"):
         raise InformerError(f"--out must end in .csv or .parquet, unlike {path}.")
-    write_whole(path, as_csv(frame).encode() if path.suffix.lower() == ".csv" else frame.to_parquet(index=False))
+    write_whole(
+        path,
+        as_csv(frame).encode() if path.suffix.lower() == ".csv" else frame.to_parquet(index=False),
+    )
 
 
 def write_whole(path: Path, content: bytes) -> None:

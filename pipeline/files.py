@@ -42,14 +42,20 @@ def read_cells(address: str, encoding: str | None = None) -> pd.DataFrame:
         if address.startswith("http") or not system.isdir(path):
             return _read_file(system, path, shown, encoding)
         listing = system.find(path, detail=True)
-        names = [name for name in sorted(listing) if _kind(name) in TABLES and not _hidden(name[len(path) :])]
+        names = [
+            name
+            for name in sorted(listing)
+            if _kind(name) in TABLES and not _hidden(name[len(path) :])
+        ]
         _require_small(sum(listing[name]["size"] for name in names), shown)
         if not names:
             raise InformerError(f"The folder {shown} holds no CSV, Parquet or Excel file.")
         return _joined({name: _read_file(system, name, name, encoding) for name in names})
     except FileNotFoundError:
         error = PassingFault if "://" in address else InformerError
-        raise error(f"{shown} was not found; check the path, or name a catalogue data set.") from None
+        raise error(
+            f"{shown} was not found; check the path, or name a catalogue data set."
+        ) from None
     except (ImportError, ValueError) as error:
         raise InformerError(f"Cannot open {shown}: {error}") from None
 
@@ -73,21 +79,29 @@ def _require_small(size: int, shown: str) -> None:
 def _joined(drops: dict[str, pd.DataFrame]) -> pd.DataFrame:
     spelling: dict[str, str] = {}
     for frame in drops.values():
-        frame.columns = [spelling.setdefault(name.strip().casefold(), name) for name in map(str, frame)]
+        frame.columns = [
+            spelling.setdefault(name.strip().casefold(), name) for name in map(str, frame)
+        ]
     joined = pd.concat(drops.values(), ignore_index=not any(next(iter(drops.values())).index.names))
     newest = list(drops)[-1]
     if lost := [name for name in list(drops.values())[-2:][0] if name not in drops[newest]]:
-        raise InformerError(f"{newest} has lost the column {lost[0]!r}, which the file before it has.")
+        raise InformerError(
+            f"{newest} has lost the column {lost[0]!r}, which the file before it has."
+        )
     joined.attrs = drops[newest].attrs
     return joined
 
 
-def _read_file(system: fsspec.AbstractFileSystem, path: str, shown: str, encoding: str | None) -> pd.DataFrame:
+def _read_file(
+    system: fsspec.AbstractFileSystem, path: str, shown: str, encoding: str | None
+) -> pd.DataFrame:
     size = system.size(path)
     _require_small(size or 0, shown)
     compression = fsspec.utils.infer_compression(shown)
     try:
-        with system.open(path, compression=compression, block_size=0 if "://" in path else None) as file:
+        with system.open(
+            path, compression=compression, block_size=0 if "://" in path else None
+        ) as file:
             raw = io.BytesIO()
             while chunk := file.read(1 << 24):
                 _require_small(raw.write(chunk) and raw.tell(), shown)
@@ -97,9 +111,15 @@ def _read_file(system: fsspec.AbstractFileSystem, path: str, shown: str, encodin
         raw.seek(0)
         if _kind(shown) in (".parquet", ".pq"):
             return _parquet(raw, shown)
-        return _sheet(raw, shown) if _kind(shown) in SPREADSHEETS else _text(raw.getvalue(), shown, encoding)
+        return (
+            _sheet(raw, shown)
+            if _kind(shown) in SPREADSHEETS
+            else _text(raw.getvalue(), shown, encoding)
+        )
     except DAMAGE as error:
-        raise InformerError(f"{shown} is damaged or cut short ({error}); export it again.") from None
+        raise InformerError(
+            f"{shown} is damaged or cut short ({error}); export it again."
+        ) from None
 
 
 def _parquet(raw: io.BytesIO, shown: str) -> pd.DataFrame:
@@ -116,7 +136,9 @@ def _sheet(raw: io.BytesIO, shown: str) -> pd.DataFrame:
     if zipfile.is_zipfile(raw):
         _require_small(sum(part.file_size for part in zipfile.ZipFile(raw).infolist()), shown)
     try:
-        sheets = pd.read_excel(raw, None, header=None, engine="calamine", keep_default_na=False, na_values=[""])
+        sheets = pd.read_excel(
+            raw, None, header=None, engine="calamine", keep_default_na=False, na_values=[""]
+        )
     except CalamineError as error:
         raise ValueError(error) from None
     grid = max(sheets.values(), key=lambda sheet: sheet.size)
@@ -127,7 +149,12 @@ def _sheet(raw: io.BytesIO, shown: str) -> pd.DataFrame:
 
 
 def _text(raw: bytes, shown: str, encoding: str | None) -> pd.DataFrame:
-    text = str(charset_normalizer.from_bytes(raw, threshold=9, cp_isolation=[encoding] if encoding else ENCODINGS).best() or "")
+    text = str(
+        charset_normalizer.from_bytes(
+            raw, threshold=9, cp_isolation=[encoding] if encoding else ENCODINGS
+        ).best()
+        or ""
+    )
     lines = io.StringIO(text[: 1 << 23], newline=None).readlines()[:HEAD_ROWS]
     sample = "".join(line[:400].rstrip("\n") + "\n" for line in lines)
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=",;\t|") if sample.strip() else None
@@ -145,14 +172,27 @@ def _text(raw: bytes, shown: str, encoding: str | None) -> pd.DataFrame:
 
     sample_row = next((row for row, _ in head[first:] if any(row)), names)
     spare = "".join(sample_row[len(names) :] + head[first - 1][0][len(sample_row) :]).strip()
-    keys = [str(i) for i in range(len(names if spare else sample_row))]  # either may end in a separator
+    keys = [
+        str(i) for i in range(len(names if spare else sample_row))
+    ]  # either may end in a separator
     names = names[: len(keys)]
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(text.encode()),
-            pyarrow.csv.ReadOptions(use_threads=False, block_size=1 << 24, skip_rows=skipped, column_names=keys),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_ragged),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.large_string()), null_values=[""], strings_can_be_null=True),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=1 << 24, skip_rows=skipped, column_names=keys
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_ragged,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(keys, pa.large_string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
         )
     except pa.ArrowInvalid:
         if not ragged:
@@ -177,7 +217,9 @@ def _header(rows: list[list[str]], shown: str) -> tuple[int, list[str]]:
     """
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     if not any(filled):
-        raise InformerError(f"{shown} is empty, or is not text in UTF-8, UTF-16 or Windows-1252; data.encoding names another.")
+        raise InformerError(
+            f"{shown} is empty, or is not text in UTF-8, UTF-16 or Windows-1252; data.encoding names another."
+        )
     if max(map(len, rows)) > MAX_COLUMNS:
         raise InformerError(f"{shown} has more than the limit of {MAX_COLUMNS:,} columns.")
     usual = sorted(filled)[3 * len(filled) // 4]

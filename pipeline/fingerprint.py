@@ -22,7 +22,9 @@ def _imports(path: Path) -> list[Path]:
         if isinstance(node, ast.ImportFrom):
             names += [str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)]
     own = (name for name in names if name.startswith(("informer.", "pipeline.")))
-    return [file for name in own if (file := PACKAGE.parent / f"{name.replace('.', '/')}.py").exists()]
+    return [
+        file for name in own if (file := PACKAGE.parent / f"{name.replace('.', '/')}.py").exists()
+    ]
 
 
 def stage_code(stage: str) -> str:
@@ -38,7 +40,14 @@ def code() -> str:
 
 
 def fingerprint(name: str, table: Table, params: Params) -> str:
-    facts = [name, snapshot.digest(table), repr(table.schema), repr(params.candidates()), repr(params.gate), code()]
+    facts = [
+        name,
+        snapshot.digest(table),
+        repr(table.schema),
+        repr(params.candidates()),
+        repr(params.gate),
+        code(),
+    ]
     return _hash(json.dumps(facts).encode())
 
 

@@ -21,10 +21,20 @@ if TYPE_CHECKING:
 
 def read_for(job: Job, schema: Schema, settings: Settings) -> Table:
     """The source as a model reads it, with no more known-future rows than its horizon."""
-    given = [key[5:] for key in job.overrides if key[5:] in DataSettings.__annotations__ and key.startswith("data.")]
+    given = [
+        key[5:]
+        for key in job.overrides
+        if key[5:] in DataSettings.__annotations__ and key.startswith("data.")
+    ]
     data = replace(settings.data, **{key: getattr(job.params.settings.data, key) for key in given})
     table = job.source.read(data, job.params.as_of, like=schema)
-    return table.cut(table.starts[:-1], np.minimum(table.ends + settings.window.pred_len, table.starts[1:])) if schema.future else table
+    return (
+        table.cut(
+            table.starts[:-1], np.minimum(table.ends + settings.window.pred_len, table.starts[1:])
+        )
+        if schema.future
+        else table
+    )
 
 
 def champion_for(job: Job, promotion: Promotion) -> int:
@@ -32,7 +42,11 @@ def champion_for(job: Job, promotion: Promotion) -> int:
     if number and job.params.as_of:
         number = promotion.champion(before=job.cut_off(promotion.reading(number)[0].clock))
     if number is None:
-        when = f" before {job.params.as_of}; `informer replay` runs past nights" if promotion.champion() else "; `informer run` makes one"
+        when = (
+            f" before {job.params.as_of}; `informer replay` runs past nights"
+            if promotion.champion()
+            else "; `informer run` makes one"
+        )
         raise InformerError(f"{job.registry.name} had no champion{when}.")
     return number
 
@@ -58,5 +72,7 @@ def checked_forecast(model: "Model", table: Table, expected: Expected) -> pd.Dat
     require_passed(validate(table, model.shape.pred_len, expected, training=False))
     frame = forecast(model, table)
     if frame.empty or not np.isfinite(frame.iloc[:, 2:].to_numpy()).all():
-        raise InformerError("The forecast is not finite, and was not issued; look for extreme values in the newest rows.")
+        raise InformerError(
+            "The forecast is not finite, and was not issued; look for extreme values in the newest rows."
+        )
     return frame

@@ -23,7 +23,9 @@ class Issued:
 class ForecastStore:
     def __init__(self, project: Project, name: str) -> None:
         self.project, self.name = project, name
-        self.system, self.folder = fsspec.url_to_fs(f"{project.forecasts}/{name}", use_listings_cache=False)
+        self.system, self.folder = fsspec.url_to_fs(
+            f"{project.forecasts}/{name}", use_listings_cache=False
+        )
 
     def _origin_folder(self, origin: pd.Timestamp) -> str:
         """Names sort by time. They are in UTC if the data has a zone, as a wall clock repeats an hour."""
@@ -51,16 +53,23 @@ class ForecastStore:
     def current(self, origin: pd.Timestamp, version: int, snapshot: str) -> Issued | None:
         """The latest revision, if this very model made it from this very data."""
         latest = self.latest(origin)
-        same = latest and (latest.frame["version"][0], latest.frame["snapshot"][0]) == (version, snapshot)
+        same = latest and (latest.frame["version"][0], latest.frame["snapshot"][0]) == (
+            version,
+            snapshot,
+        )
         return latest if same else None
 
-    def issue(self, frame: pd.DataFrame, origin: pd.Timestamp, version: int, snapshot: str) -> Issued:
+    def issue(
+        self, frame: pd.DataFrame, origin: pd.Timestamp, version: int, snapshot: str
+    ) -> Issued:
         with lock(self.project, f"model-{self.name}"):
             if current := self.current(origin, version, snapshot):
                 return current
             folder, before = self._origin_folder(origin), self.latest(origin)
             revision = int(before.frame["revision"][0]) + 1 if before else 1
-            stamped = frame.assign(**dict(zip(STAMP, [self.name, version, snapshot, origin, revision], strict=True)))
+            stamped = frame.assign(
+                **dict(zip(STAMP, [self.name, version, snapshot, origin, revision], strict=True))
+            )
             # Readers of a folder of Parquet files skip names that start with a dot.
             self.system.makedirs(folder, exist_ok=True)
             self.system.pipe(f"{folder}/.part", stamped.to_parquet(index=False))

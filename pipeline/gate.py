@@ -20,7 +20,11 @@ class Comparison(NamedTuple):
     wins: float  # the share of days on which it is ahead
 
     def clear(self, gate: GateSettings) -> bool:
-        return self.days >= gate.min_days and self.gain >= gate.margin and self.wins >= gate.consistency
+        return (
+            self.days >= gate.min_days
+            and self.gain >= gate.margin
+            and self.wins >= gate.consistency
+        )
 
     def __str__(self) -> str:
         change = f"{abs(self.gain):.1%} {'lower' if self.gain >= 0 else 'higher'}"
@@ -36,10 +40,15 @@ class Verdict(NamedTuple):
         return self.outcome in ("promoted", "provisional")
 
 
-def judge(comparison: Comparison, days_behind: float, provisional: bool, gate: GateSettings) -> Verdict:
+def judge(
+    comparison: Comparison, days_behind: float, provisional: bool, gate: GateSettings
+) -> Verdict:
     """`days_behind` is how much more history the challenger has seen than the champion."""
     if comparison.days < gate.min_days:
-        return Verdict("deferred", f"Only {comparison.days} clean days are new to both models, and the gate needs {gate.min_days}.")
+        return Verdict(
+            "deferred",
+            f"Only {comparison.days} clean days are new to both models, and the gate needs {gate.min_days}.",
+        )
     if comparison.clear(gate):
         return Verdict("promoted", f"A clear win: {comparison}.")
     if (provisional or days_behind >= gate.stale_days) and comparison.gain > -gate.margin:

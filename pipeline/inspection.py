@@ -17,7 +17,9 @@ def inspect(overrides: dict[str, Any], out: Path | None) -> None:
     params = project.params().updated(overrides)
     source, pred_len = Source.named(project, params.source), params.settings.window.pred_len
     if out and str(out.resolve()) == source.address:
-        raise InformerError(f"--out would overwrite the source {source.shown}; choose another file.")
+        raise InformerError(
+            f"--out would overwrite the source {source.shown}; choose another file."
+        )
     table = source.read(params.settings.data, params.as_of)
     print(f"Read {source.shown}: {table.describe()}")
     if out:

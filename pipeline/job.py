@@ -10,8 +10,8 @@ import pandas as pd
 
 from informer import InformerError
 from informer.clock import DAY, Clock
-from informer.stamps import moment
 from informer.settings import listed, unknown
+from informer.stamps import moment
 from informer.table import Table
 from pipeline.naming import model_name
 from pipeline.params import Params
@@ -38,22 +38,40 @@ class Job:
     def of(cls, project: Project, overrides: dict[str, Any]) -> Self:
         params = project.params().updated(overrides)
         if params.name and not re.fullmatch(r"\w[\w-]{0,99}", params.name):
-            raise InformerError(f"A model's name is made of letters, digits, - and _, unlike {params.name!r}.")
+            raise InformerError(
+                f"A model's name is made of letters, digits, - and _, unlike {params.name!r}."
+            )
         return cls(project, Source.named(project, params.source), params, overrides)
 
     @classmethod
-    def scheduled(cls, project: Project, key: str, at: str, as_of: str | None, overrides: dict[str, Any]) -> Self:
+    def scheduled(
+        cls, project: Project, key: str, at: str, as_of: str | None, overrides: dict[str, Any]
+    ) -> Self:
         """An entry of `nightly.datasets`, for the run that Airflow dates `at`."""
         nightly = project.params().nightly
         dataset, instant = nightly.dataset(key), pd.Timestamp(at).tz_convert(nightly.timezone)
         if not as_of and dataset.reveal_from:
-            first = Experiment(project, "schedule").remember(f"first_night.{key}", str(instant.date()))
-            as_of = (pd.Timestamp(dataset.reveal_from) + (instant.date() - pd.Timestamp(first).date())).isoformat()
-        own = {"data.source": dataset.source, "data.as_of": as_of or instant.isoformat(), "data.name": dataset.name}
-        return replace(cls.of(project, dataset.set | overrides | own), revealed=bool(dataset.reveal_from))
+            first = Experiment(project, "schedule").remember(
+                f"first_night.{key}", str(instant.date())
+            )
+            as_of = (
+                pd.Timestamp(dataset.reveal_from) + (instant.date() - pd.Timestamp(first).date())
+            ).isoformat()
+        own = {
+            "data.source": dataset.source,
+            "data.as_of": as_of or instant.isoformat(),
+            "data.name": dataset.name,
+        }
+        return replace(
+            cls.of(project, dataset.set | overrides | own), revealed=bool(dataset.reveal_from)
+        )
 
     def updated(self, overrides: dict[str, Any]) -> Self:
-        return replace(self.of(self.project, self.overrides | overrides), backfill=self.backfill, revealed=self.revealed)
+        return replace(
+            self.of(self.project, self.overrides | overrides),
+            backfill=self.backfill,
+            revealed=self.revealed,
+        )
 
     def _models(self) -> dict[str, dict[str, Any]]:
         """This source's registered models that fit the command, each with its kept overrides."""
@@ -61,14 +79,22 @@ class Job:
         if self.params.name:
             names = [self.params.name] * (self.params.name in models)
         else:
-            names = [name for name, tags in models.items() if tags.get("dataset") == self.source.dataset]
-            names = [name for name in names if models[name].get("source") == self.source.shown] or names
+            names = [
+                name for name, tags in models.items() if tags.get("dataset") == self.source.dataset
+            ]
+            names = [
+                name for name in names if models[name].get("source") == self.source.shown
+            ] or names
         kept = {name: json.loads(models[name].get("settings", "{}")) for name in names}
-        return {name: own for name, own in kept.items() if self.params.name or self._same_shape(own)}
+        return {
+            name: own for name, own in kept.items() if self.params.name or self._same_shape(own)
+        }
 
     def _same_shape(self, kept: dict[str, Any]) -> bool:
         theirs = self.project.params().updated(kept)
-        return all(theirs.get(key) == self.params.get(key) for key in SHAPE if key in self.overrides)
+        return all(
+            theirs.get(key) == self.params.get(key) for key in SHAPE if key in self.overrides
+        )
 
     def resumed(self) -> Self:
         """For another night: with the overrides that this source's model has kept."""
@@ -76,21 +102,33 @@ class Job:
             name: {key: value for key, value in kept.items() if key not in SHAPE}
             for name, kept in replace(self, overrides={})._models().items()
         }
-        plain = [kept for kept in models.values() if not (kept.keys() - self.overrides.keys()) & set(SHAPE)]
+        plain = [
+            kept
+            for kept in models.values()
+            if not (kept.keys() - self.overrides.keys()) & set(SHAPE)
+        ]
         if len(models) > 1 and not plain:
             raise self._several(models)
         kept = next(iter(plain or models.values()), {})
-        return self.updated({key: value for key, value in kept.items() if key not in self.overrides})
+        return self.updated(
+            {key: value for key, value in kept.items() if key not in self.overrides}
+        )
 
     def existing(self) -> Self:
         """For a command that needs a model: with its name, its kept overrides and its source."""
         models = self._models()
         if not models and self.params.name:
-            raise unknown("registered model", self.params.name, [model.name for model in registered_models(self.project)])
+            raise unknown(
+                "registered model",
+                self.params.name,
+                [model.name for model in registered_models(self.project)],
+            )
         if not models:
             others = [model.name for model in registered_models(self.project)]
             hint = f" (registered: {listed(others)}; --name picks one)" if others else ""
-            raise InformerError(f"{self.source.shown} has no model yet{hint}; `informer run` makes one.")
+            raise InformerError(
+                f"{self.source.shown} has no model yet{hint}; `informer run` makes one."
+            )
         if len(models) > 1:
             raise self._several(models)
         ((name, kept),) = models.items()
@@ -99,7 +137,9 @@ class Job:
         return self.updated(source | kept | self.overrides | {"data.name": name})
 
     def _several(self, models: dict[str, Any]) -> InformerError:
-        return InformerError(f"{self.source.shown} has several models; pick one with --name: {listed(models, 20)}.")
+        return InformerError(
+            f"{self.source.shown} has several models; pick one with --name: {listed(models, 20)}."
+        )
 
     def named(self, table: Table) -> Self:
         """With the name that this table's model gets. Another file of the same name cannot take it over."""
@@ -108,8 +148,12 @@ class Job:
         name = model_name(self.source.dataset, table.schema, self.params.settings)
         record = Registry(self.project, name).record()
         owner = Source.named(self.project, record.tags["source"]) if record else self.source
-        if owner.shown != self.source.shown and (owner.entry is not None or "://" in owner.address or Path(owner.address).exists()):
-            raise InformerError(f"{name} forecasts {owner.shown}; give {self.source.shown} a model of its own with --name, or pass --name {name} if it is the same data.")
+        if owner.shown != self.source.shown and (
+            owner.entry is not None or "://" in owner.address or Path(owner.address).exists()
+        ):
+            raise InformerError(
+                f"{name} forecasts {owner.shown}; give {self.source.shown} a model of its own with --name, or pass --name {name} if it is the same data."
+            )
         return self.updated({"data.name": name})
 
     @property
@@ -119,7 +163,11 @@ class Job:
 
     @property
     def kept(self) -> dict[str, Any]:
-        return {key: value for key, value in self.overrides.items() if KEPT.match(key) and key != "data.name"}
+        return {
+            key: value
+            for key, value in self.overrides.items()
+            if KEPT.match(key) and key != "data.name"
+        }
 
     def require_not_ended(self, table: Table) -> None:
         now, clock = self.cut_off(table.schema.clock), table.schema.clock
@@ -131,4 +179,6 @@ class Job:
 
     def cut_off(self, clock: Clock) -> pd.Timestamp | None:
         """`as_of`, as an instant on the data's clock."""
-        return moment(self.params.as_of, clock.timezone, clock.numeric) if self.params.as_of else None
+        return (
+            moment(self.params.as_of, clock.timezone, clock.numeric) if self.params.as_of else None
+        )

@@ -23,11 +23,17 @@ def lock(project: Project, name: str) -> Iterator[None]:
             return
         import sqlalchemy
 
-        engine = sqlalchemy.create_engine(project.lock_uri, poolclass=sqlalchemy.NullPool, isolation_level="AUTOCOMMIT")
+        engine = sqlalchemy.create_engine(
+            project.lock_uri, poolclass=sqlalchemy.NullPool, isolation_level="AUTOCOMMIT"
+        )
         try:
             connection = engine.connect()
         except sqlalchemy.exc.OperationalError:
-            raise PassingFault(f"The lock's database at {engine.url.host} does not answer.") from None
+            raise PassingFault(
+                f"The lock's database at {engine.url.host} does not answer."
+            ) from None
         with connection:
-            connection.execute(sqlalchemy.text("SELECT pg_advisory_lock(hashtext(:name))"), {"name": name})
+            connection.execute(
+                sqlalchemy.text("SELECT pg_advisory_lock(hashtext(:name))"), {"name": name}
+            )
             yield

@@ -34,19 +34,37 @@ class Health:
 def matched(frame: pd.DataFrame, table: Table) -> pd.DataFrame:
     """The rows of issued forecasts whose actuals are known, with their errors and seasonal naive's."""
     clock, targets = table.schema.clock, len(table.schema.targets)
-    times = EPOCH + pd.to_timedelta((frame["time"] * 1e6).round(), "us") if clock.numeric else frame["time"]
+    times = (
+        EPOCH + pd.to_timedelta((frame["time"] * 1e6).round(), "us")
+        if clock.numeric
+        else frame["time"]
+    )
     series = pd.Index(table.series).get_indexer(pd.Index(frame["series"]))
-    rows = pd.MultiIndex.from_arrays([table.group_of_row, table.times]).get_indexer(pd.MultiIndex.from_arrays([series // targets, times]))
+    rows = pd.MultiIndex.from_arrays([table.group_of_row, table.times]).get_indexer(
+        pd.MultiIndex.from_arrays([series // targets, times])
+    )
     lead = frame.groupby(["origin", "series"]).cumcount().to_numpy() + 1
     season = 1 if clock.numeric else clock.season
-    earlier = rows - season * -(-lead // season)  # the same phase, in the last season before the origin
+    earlier = rows - season * -(
+        -lead // season
+    )  # the same phase, in the last season before the origin
     known = (rows >= 0) & (series >= 0) & (earlier >= table.starts[series // targets])
     frame, rows, earlier, series = frame[known], rows[known], earlier[known], series[known]
-    actual, naive, scale = table.values[rows, series % targets], table.values[earlier, series % targets], _deviations(table)[series]
+    actual, naive, scale = (
+        table.values[rows, series % targets],
+        table.values[earlier, series % targets],
+        _deviations(table)[series],
+    )
     bands = frame.filter(regex=r"^q[\d.]+$").to_numpy()
     inside = (bands[:, 0] <= actual) & (actual <= bands[:, -1]) if bands.shape[1] > 1 else np.nan
     bias = (frame["forecast"] - actual) / scale
-    scored = frame.assign(lead=lead[known], bias=bias, mae=bias.abs(), naive=np.abs(naive - actual) / scale, coverage=inside * 1.0)
+    scored = frame.assign(
+        lead=lead[known],
+        bias=bias,
+        mae=bias.abs(),
+        naive=np.abs(naive - actual) / scale,
+        coverage=inside * 1.0,
+    )
     return scored.dropna(subset=["mae", "naive"])
 
 
@@ -58,12 +76,18 @@ def _deviations(table: Table) -> np.ndarray:
 
 def assess(job: Job, table: Table) -> Health:
     issued = ForecastStore(job.project, job.registry.name).history(MOST_NIGHTS, table.last_time)
-    points = matched(pd.concat([each.frame for each in issued]), table) if issued else pd.DataFrame()
+    points = (
+        matched(pd.concat([each.frame for each in issued]), table) if issued else pd.DataFrame()
+    )
     views = [scores_by(points, key) for key in ("origin", "lead", "series", "version", "model")]
     for night in views[0]:
         night["origin"] = table.schema.clock.show(night["origin"])
     overall = {key: value for row in views.pop() for key, value in row.items() if key != "model"}
-    alerts = _accuracy_alert(job, views[0]) + stale_alert(job, table) + _missing_alert(job, issued, table)
+    alerts = (
+        _accuracy_alert(job, views[0])
+        + stale_alert(job, table)
+        + _missing_alert(job, issued, table)
+    )
     return Health(alerts, overall, *views, drift(table))  # type: ignore[call-arg, arg-type]
 
 
@@ -78,11 +102,22 @@ def scores_by(points: pd.DataFrame, key: str) -> Records:
 
 def drift(table: Table) -> Records:
     """How far the mean of the last week, or of 7 steps, is from the mean before it, in deviations."""
-    values = pd.DataFrame(table.values, columns=list(table.schema.columns)).drop(columns=list(table.schema.categories))
+    values = pd.DataFrame(table.values, columns=list(table.schema.columns)).drop(
+        columns=list(table.schema.categories)
+    )
     groups = table.group_of_row
-    recent = np.arange(len(values)) >= table.ends[groups] - max(7, table.schema.clock.steps(7 * DAY) * (not table.schema.clock.numeric))
+    recent = np.arange(len(values)) >= table.ends[groups] - max(
+        7, table.schema.clock.steps(7 * DAY) * (not table.schema.clock.numeric)
+    )
     before = values[~recent].groupby(groups[~recent])
-    shifts = ((values[recent].groupby(groups[recent]).mean() - before.mean()) / before.std().replace(0, np.nan)).mean().dropna()
+    shifts = (
+        (
+            (values[recent].groupby(groups[recent]).mean() - before.mean())
+            / before.std().replace(0, np.nan)
+        )
+        .mean()
+        .dropna()
+    )
     return [{"column": name, "shift": shifts[name]} for name in shifts.abs().nlargest(10).index]
 
 
@@ -99,25 +134,39 @@ def _accuracy_alert(job: Job, nights: Records) -> list[str]:
 
 def stale_alert(job: Job, table: Table) -> list[str]:
     clock, now = table.schema.clock, job.cut_off(table.schema.clock)
-    if now is None or (now - table.last_time).total_seconds() <= job.params.monitor.stale_days * DAY + 2 * clock.seconds:
+    if (
+        now is None
+        or (now - table.last_time).total_seconds()
+        <= job.params.monitor.stale_days * DAY + 2 * clock.seconds
+    ):
         return []
-    return [f"The data is stale: at {clock.show(now)} its newest row is {clock.show(table.last_time)}. Check the feed."]
+    return [
+        f"The data is stale: at {clock.show(now)} its newest row is {clock.show(table.last_time)}. Check the feed."
+    ]
 
 
 def _missing_alert(job: Job, issued: list[Issued], table: Table) -> list[str]:
     origins, show = pd.Series([each.frame["origin"][0] for each in issued]), table.schema.clock.show
     if not issued or origins.iloc[-1] < table.last_time:
-        return [f"There is no forecast from the rows up to {show(table.last_time)}. Run `informer forecast`."]
+        return [
+            f"There is no forecast from the rows up to {show(table.last_time)}. Run `informer forecast`."
+        ]
     gaps = origins.diff().dropna()
     least = pd.Timedelta(days=3 if table.schema.clock.freq == "B" else 1)  # a weekend, or a night
     if len(gaps) > 2 and gaps.iloc[-1] > 1.5 * max(gaps.iloc[:-1].quantile(0.9), least):
-        return [f"No forecast was issued between {show(origins.iloc[-2])} and {show(origins.iloc[-1])}. Backfill those nights."]
+        return [
+            f"No forecast was issued between {show(origins.iloc[-2])} and {show(origins.iloc[-1])}. Backfill those nights."
+        ]
     return []
 
 
 def _experiment(job: Job) -> Experiment:
     name = job.registry.name
-    return Experiment(job.project, f"{name} monitoring", f"Realised error of {name}'s issued forecasts, a step for each forecast.")
+    return Experiment(
+        job.project,
+        f"{name} monitoring",
+        f"Realised error of {name}'s issued forecasts, a step for each forecast.",
+    )
 
 
 def record(job: Job, health: Health, table: Table) -> None:
@@ -125,14 +174,23 @@ def record(job: Job, health: Health, table: Table) -> None:
     experiment = _experiment(job)
     with lock(job.project, f"model-{job.registry.name}"):
         runs = experiment.runs()
-        log = RunLog(job.project, runs[0].info.run_id if runs else experiment.create("realised error", {}))
+        log = RunLog(
+            job.project, runs[0].info.run_id if runs else experiment.create("realised error", {})
+        )
         log.client.set_terminated(log.id)
         tags = log.run.data.tags
         if "last_row" in tags and pd.Timestamp(tags["last_row"]) > table.last_time:
             return  # a backfill does not describe the present
         step = int(tags.get("step", -1)) + (tags.get("last_row") != table.last_time.isoformat())
-        newest = {key: value for night in health.by_origin[-1:] for key, value in night.items() if key in ("mae", "bias", "coverage", "ratio")}
-        log.metrics(newest | {"drift": max((abs(each["shift"]) for each in health.drift), default=0)}, step)
+        newest = {
+            key: value
+            for night in health.by_origin[-1:]
+            for key, value in night.items()
+            if key in ("mae", "bias", "coverage", "ratio")
+        }
+        log.metrics(
+            newest | {"drift": max((abs(each["shift"]) for each in health.drift), default=0)}, step
+        )
         log.write("health.json", json.dumps(asdict(health), indent=1))
         log.describe("\n\n".join(health.alerts) or "No alerts.")
         log.tag("step", str(step))
@@ -141,4 +199,8 @@ def record(job: Job, health: Health, table: Table) -> None:
 
 def last_recorded(job: Job) -> Health | None:
     runs = [run for run in _experiment(job).runs() if "last_row" in run.data.tags]
-    return Health(**json.loads(RunLog(job.project, runs[0].info.run_id).read("health.json"))) if runs else None
+    return (
+        Health(**json.loads(RunLog(job.project, runs[0].info.run_id).read("health.json")))
+        if runs
+        else None
+    )

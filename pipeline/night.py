@@ -9,7 +9,6 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 import filelock
@@ -41,12 +40,21 @@ class Night:
 
     @classmethod
     def of(cls, job: Job, table: Table) -> Self:
-        Split.by_horizon(table, job.params.settings.window.pred_len, gate=True)  # refuses too few rows
-        return cls(job, fingerprint(job.registry.name, table.history(), job.params), Promotion(job.registry))
+        Split.by_horizon(
+            table, job.params.settings.window.pred_len, gate=True
+        )  # refuses too few rows
+        return cls(
+            job,
+            fingerprint(job.registry.name, table.history(), job.params),
+            Promotion(job.registry),
+        )
 
     @property
     def workspace(self) -> Workspace:
-        return Workspace(self.job.project, self.job.project.state / "work" / self.job.registry.name / self.fingerprint)
+        return Workspace(
+            self.job.project,
+            self.job.project.state / "work" / self.job.registry.name / self.fingerprint,
+        )
 
     def version(self) -> Version | None:
         return next(iter(self.job.registry.versions(fingerprint=self.fingerprint)), None)
@@ -54,7 +62,9 @@ class Night:
     def decision(self) -> Decision | None:
         with self.promotion.locked() as log:
             version = self.version()
-        return next((entry for entry in reversed(log) if version and entry.version == version.number), None)
+        return next(
+            (entry for entry in reversed(log) if version and entry.version == version.number), None
+        )
 
     def is_past(self, table: Table) -> bool:
         """Whether this is a backfill: later rows have been seen, so it must leave the alias alone."""
@@ -79,10 +89,18 @@ class Night:
         from pipeline.validation import validate
 
         settings = self.job.params.settings
-        findings = validate(table, settings.window.pred_len, self.promotion.expected(settings.data.ignore_columns))
-        if broken := [finding for finding in findings if finding.outcome == "failed" and finding.rule in ACCEPTABLE]:
+        findings = validate(
+            table, settings.window.pred_len, self.promotion.expected(settings.data.ignore_columns)
+        )
+        if broken := [
+            finding
+            for finding in findings
+            if finding.outcome == "failed" and finding.rule in ACCEPTABLE
+        ]:
             what = " ".join(finding.message for finding in broken)
-            self.promotion.accept([finding.rule for finding in broken], f"{reason}. {what}", table.last_time)
+            self.promotion.accept(
+                [finding.rule for finding in broken], f"{reason}. {what}", table.last_time
+            )
 
     def snapshot(self, table: Table) -> None:
         workspace, params = self.workspace, self.job.params
@@ -98,14 +116,20 @@ class Night:
         try:
             self.workspace.run(names)
         except InformerError as error:
-            if not isinstance(error, PassingFault) and not (self.workspace.folder / WINDOWS).exists():
+            if (
+                not isinstance(error, PassingFault)
+                and not (self.workspace.folder / WINDOWS).exists()
+            ):
                 self._log_failure(error)
             raise
 
     def _log_failure(self, error: InformerError) -> None:
         """A night that stops before training has no run yet, so one is made for its reason and report."""
         tags = {"fingerprint": self.fingerprint}
-        with suppress(InformerError), self.job.registry.runs.running("stopped night", self.fingerprint, tags) as log:
+        with (
+            suppress(InformerError),
+            self.job.registry.runs.running("stopped night", self.fingerprint, tags) as log,
+        ):
             if (self.workspace.folder / VALIDATION).exists():
                 log.store(self.workspace.folder / VALIDATION, "validation")
             raise error
@@ -131,7 +155,10 @@ class Night:
         with self.exclusive():
             self.workspace.remove()
         for folder in self.workspace.folder.parent.glob("*"):
-            with suppress(filelock.Timeout), file_lock(project, f"night-{folder.name}").acquire(timeout=0):
+            with (
+                suppress(filelock.Timeout),
+                file_lock(project, f"night-{folder.name}").acquire(timeout=0),
+            ):
                 self.job.registry.runs.close_abandoned(folder.name)
                 shutil.rmtree(project.state / "checkpoints" / folder.name, ignore_errors=True)
                 shutil.rmtree(folder, ignore_errors=True)
@@ -164,8 +191,15 @@ def register(job: Job, workspace: Workspace, run: str) -> Version:
         if version is None:
             workspace.push_snapshot()
             table = json.loads((workspace.folder / SNAPSHOT / "table.json").read_text())
-            own = {key: tags[key] for key in ("fingerprint", "code", "method", "last_row", "seen_until")}
-            about = {"dataset": job.source.dataset, "source": job.source.shown, "settings": json.dumps(job.kept)}
+            own = {
+                key: tags[key]
+                for key in ("fingerprint", "code", "method", "last_row", "seen_until")
+            }
+            about = {
+                "dataset": job.source.dataset,
+                "source": job.source.shown,
+                "settings": json.dumps(job.kept),
+            }
             version = registry.add(tags["model"], run, own | {"snapshot": table["digest"]}, about)
         registry.point("challenger", registry.versions()[-1].number)
     return version
@@ -176,17 +210,26 @@ def register_run(job: Job, run: str | None) -> tuple[Job, Version]:
     project = job.project
     if run is None:
         if not (project.root / RUN).exists():
-            raise InformerError("There is no run to promote; make one with `dvc repro`, or pass --version or --run.")
+            raise InformerError(
+                "There is no run to promote; make one with `dvc repro`, or pass --version or --run."
+            )
         run = json.loads((project.root / RUN).read_text())["run"]
     log = RunLog(project, str(run))
     if "model" not in log.run.data.tags:
-        raise InformerError(f"Run {run} has no model; name a night's run whose evaluate stage has finished.")
+        raise InformerError(
+            f"Run {run} has no model; name a night's run whose evaluate stage has finished."
+        )
     workspace = Workspace(project, project.state / "work" / "by-hand" / log.id)
     workspace.restore(log.read, cache=cache_of(project))
     try:
         params = Params.load(workspace.folder / PARAMS)
-        if "data.source" in job.overrides and Source.named(project, params.source).shown != job.source.shown:
-            raise InformerError(f"That run was made from {params.source}, not {job.source.shown}; run `dvc repro` for it first.")
+        if (
+            "data.source" in job.overrides
+            and Source.named(project, params.source).shown != job.source.shown
+        ):
+            raise InformerError(
+                f"That run was made from {params.source}, not {job.source.shown}; run `dvc repro` for it first."
+            )
         name = job.params.name or log.run.data.tags["model_name"]
         job = job.updated({"data.source": params.source, "data.name": name})
         workspace.checkout_snapshot()

@@ -35,7 +35,11 @@ class InformerStep(BaseOperator):
         run = context["dag_run"]
         arguments = [self.task_id, self.dataset, (run.logical_date or run.run_after).isoformat()]
         # A run that a decision triggered forecasts as of that decision's night.
-        events = [event for events in context.get("triggering_asset_events", {}).values() for event in events]
+        events = [
+            event
+            for events in context.get("triggering_asset_events", {}).values()
+            for event in events
+        ]
         nights = [event.extra["as_of"] for event in events if event.extra.get("as_of")]
         if as_of := context["params"].get("as_of") or max(nights, default=None):
             arguments.append(f"--as-of={as_of}")
@@ -49,7 +53,11 @@ class InformerStep(BaseOperator):
         from airflow.providers.standard.hooks.subprocess import SubprocessHook
 
         self.hook = SubprocessHook()
-        command = [str(Path(sys.executable).with_name("informer")), "step", *self.arguments(context)]
+        command = [
+            str(Path(sys.executable).with_name("informer")),
+            "step",
+            *self.arguments(context),
+        ]
         environment = os.environ | {"PYTHONUNBUFFERED": "1"}
         code, last_line = self.hook.run_command(command, environment, cwd=self.project)
         if code:
@@ -75,5 +83,6 @@ class Alert(BaseNotifier):
 
         task = context["ti"]
         AppriseHook(ALERTS).notify(
-            title=f"{task.dag_id}: {task.task_id} failed", body=str(context.get("exception") or "See the task's log.")
+            title=f"{task.dag_id}: {task.task_id} failed",
+            body=str(context.get("exception") or "See the task's log."),
         )

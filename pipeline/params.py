@@ -46,7 +46,9 @@ class Nightly:
     def dataset(self, key: str) -> Dataset:
         if key not in self.datasets:
             raise unknown("nightly data set", key, self.datasets)
-        return parse(Dataset, {"source": key} | (self.datasets[key] or {}), f"nightly.datasets.{key}")
+        return parse(
+            Dataset, {"source": key} | (self.datasets[key] or {}), f"nightly.datasets.{key}"
+        )
 
 
 SECTIONS = (*GROUPS, "candidates", "gate", "monitor", "nightly")
@@ -55,7 +57,7 @@ SECTIONS = (*GROUPS, "candidates", "gate", "monitor", "nightly")
 class _Loader(yaml.SafeLoader):
     """YAML in which 2024-01-31 stays text, and so does Norway's country code."""
 
-    yaml_implicit_resolvers = {  # noqa: RUF012
+    yaml_implicit_resolvers = {
         first: [
             (tag, re.compile("(?i)true$|false$") if tag.endswith("bool") else pattern)
             for tag, pattern in resolvers
@@ -81,7 +83,9 @@ class Params:
         try:
             return cls.of(yaml.load(path.read_bytes(), _Loader) or {})
         except yaml.YAMLError as error:
-            raise InformerError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+            raise InformerError(
+                f"{path} is not valid YAML: {' '.join(str(error).split())}"
+            ) from None
 
     @classmethod
     def of(cls, tree: dict[str, Any]) -> Self:
@@ -111,7 +115,9 @@ class Params:
             *parents, last = key.split(".", 3 if key.startswith("nightly.") else 2)
             if not parents and last not in SECTIONS:
                 known = [f"{section}.{name}" for section in tree for name in tree[section]]
-                raise unknown("setting", key, [name for name in known if name.endswith(f".{key}")] or known)
+                raise unknown(
+                    "setting", key, [name for name in known if name.endswith(f".{key}")] or known
+                )
             node = tree
             for parent in parents:
                 if not isinstance(node.get(parent), dict):
@@ -126,7 +132,9 @@ class Params:
         for name, overrides in self.tree["candidates"].items():
             free = r"model\.|train\.|window\.(seq|label)_len"
             if name in (*found, *BASELINES) or not re.fullmatch(r"[\w-]+", str(name)):
-                raise InformerError(f"A candidate cannot be called {name!r}; choose another plain word.")
+                raise InformerError(
+                    f"A candidate cannot be called {name!r}; choose another plain word."
+                )
             if not isinstance(overrides, dict) or not all(re.match(free, key) for key in overrides):
                 raise InformerError(
                     f"candidates.{name} must map keys such as model.d_model, train.seed or "
@@ -144,7 +152,11 @@ class Params:
 
     def as_yaml(self) -> str:
         """With every key that dvc.yaml watches, even if the user's file leaves it out."""
-        watched = {"window": {"pred_len": None}, "data": {"holidays": None}, "model": {"preset": None}}
+        watched = {
+            "window": {"pred_len": None},
+            "data": {"holidays": None},
+            "model": {"preset": None},
+        }
         tree = {section: watched.get(section, {}) | keys for section, keys in self.tree.items()}
         return yaml.safe_dump(tree, sort_keys=False)
 

@@ -27,7 +27,11 @@ def _last_origin(model: Model, windows: Windows, part: Part) -> torch.Tensor:
 
 
 def forecast_against_actual(model: Model, windows: Windows, part: Part, path: Path) -> None:
-    table, pred_len, levels = windows.table, model.shape.pred_len, sorted(model.settings.model.quantiles)
+    table, pred_len, levels = (
+        windows.table,
+        model.shape.pred_len,
+        sorted(model.settings.model.quantiles),
+    )
     (result,) = model.forecasts(windows, _last_origin(model, windows, part), levels)
     origin = int(result.batch.origins[0])
     rows = slice(origin - min(3 * pred_len, model.shape.seq_len), origin + pred_len)
@@ -42,7 +46,9 @@ def forecast_against_actual(model: Model, windows: Windows, part: Part, path: Pa
             low, high = (result.in_units(result.bands[..., edge])[0, column] for edge in (0, -1))
             label = f"{quantile_name(levels[0])} to {quantile_name(levels[-1])}"
             panel.fill_between(times[-pred_len:], low, high, alpha=0.2, label=label)
-        name = table.schema.series_name(table.ids[table.group_of_row[origin]], table.schema.targets[column])
+        name = table.schema.series_name(
+            table.ids[table.group_of_row[origin]], table.schema.targets[column]
+        )
         panel.set_ylabel(name, parse_math=False)
     if not table.schema.clock.numeric:
         panels[-1].xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))  # type: ignore[no-untyped-call]
@@ -67,6 +73,10 @@ def attention_map(model: Model, windows: Windows, part: Part, path: Path) -> Non
         return  # the forecast does not pass through a network
     figure = Figure((5, 4), layout="constrained")
     panel = figure.subplots()
-    figure.colorbar(panel.imshow(recorded[0].mean((0, 1))), label="weight, mean of heads and series")
-    panel.set(xlabel="key, oldest first", ylabel="query", title="Attention in the first encoder layer")
+    figure.colorbar(
+        panel.imshow(recorded[0].mean((0, 1))), label="weight, mean of heads and series"
+    )
+    panel.set(
+        xlabel="key, oldest first", ylabel="query", title="Attention in the first encoder layer"
+    )
     _save(figure, path)

@@ -32,9 +32,11 @@ class Project:
     def find(cls) -> Self:
         """The project around the current folder. Outside one, the folder itself, with default settings."""
         here = Path.cwd()
-        around = (folder for folder in (here, *here.parents) if (folder / "data/catalogue.yaml").exists())
+        around = (
+            folder for folder in (here, *here.parents) if (folder / "data/catalogue.yaml").exists()
+        )
         # `dvc exp run --temp` runs in a copy, and names the original in DVC_ROOT.
-        given = os.environ.get("INFORMER_PROJECT") or os.environ.get("DVC_ROOT")
+        given = os.environ.get("DVC_ROOT")
         root = Path(given or next(around, here)).resolve()
         state = Path(os.environ.get("INFORMER_STATE") or root / "state").resolve()
         return cls(
@@ -48,15 +50,14 @@ class Project:
 
     def apart(self, state: Path) -> "Project":
         """The same data and settings, with a registry and forecasts of its own."""
-        return Project(self.root, state, embedded_store(state), str(state / "store"), str(state / "forecasts"), None)
-
-    def environment(self) -> dict[str, str]:
-        """What a child process needs in order to find this same project."""
-        return {
-            "INFORMER_PROJECT": str(self.root),
-            "INFORMER_STATE": str(self.state),
-            "MLFLOW_TRACKING_URI": self.tracking_uri,
-        }
+        return Project(
+            self.root,
+            state,
+            embedded_store(state),
+            str(state / "store"),
+            str(state / "forecasts"),
+            None,
+        )
 
     def file(self, name: str) -> Path:
         return self.root / name if (self.root / name).exists() else TEMPLATE / name

@@ -48,8 +48,15 @@ class Promotion:
     def _enter_manual_move(self, alias: int | None, last: Decision) -> None:
         if alias is None:
             kept = any(version.number == last.champion for version in self.registry.versions())
-            what = "alias was removed in MLflow, and is put back" if kept else "was deleted in MLflow"
-            self._log("restored" if kept else "lost", None, f"The champion {what}.", champion=last.champion if kept else None)
+            what = (
+                "alias was removed in MLflow, and is put back" if kept else "was deleted in MLflow"
+            )
+            self._log(
+                "restored" if kept else "lost",
+                None,
+                f"The champion {what}.",
+                champion=last.champion if kept else None,
+            )
             return
         try:
             self.check(alias, self.table_of(self.registry.version(alias)))
@@ -58,11 +65,24 @@ class Promotion:
                 raise
             self._log("restored", alias, f"Made champion in MLflow, and moved back: {error}")
         else:
-            self._log("manual", alias, "Made champion in MLflow. Automatic promotion is held.", champion=alias, held=True)
+            self._log(
+                "manual",
+                alias,
+                "Made champion in MLflow. Automatic promotion is held.",
+                champion=alias,
+                held=True,
+            )
 
     def _log(self, outcome: str, version: int | None, reason: str, **changes: object) -> Decision:
         last = [NOTHING, *self.registry.decisions()][-1]
-        entry = replace(last, outcome=outcome, version=version, reason=reason[:2000], rules=(), number=last.number + 1)
+        entry = replace(
+            last,
+            outcome=outcome,
+            version=version,
+            reason=reason[:2000],
+            rules=(),
+            number=last.number + 1,
+        )
         entry = replace(entry, **changes)  # type: ignore[arg-type]
         rows = [row for row in (last.last_row, entry.last_row) if row]
         rows += [self.registry.version(version).tags["last_row"]] if version else []
@@ -73,7 +93,9 @@ class Promotion:
     def champion(self, before: pd.Timestamp | None = None) -> int | None:
         """Today's champion or, given `before`, the one of the last night that ended before it."""
         with self.locked() as log:
-            then = [entry for entry in log if before is None or pd.Timestamp(entry.last_row) < before]
+            then = [
+                entry for entry in log if before is None or pd.Timestamp(entry.last_row) < before
+            ]
         return then[-1].champion if then else None
 
     def is_past(self, cut_off: pd.Timestamp | None) -> bool:
@@ -81,7 +103,9 @@ class Promotion:
             return bool(log and cut_off and cut_off <= pd.Timestamp(log[-1].last_row))
 
     def model(self, number: int) -> "Model":
-        from pipeline.serving import load_model  # PyTorch is slow to import, and a quiet night needs none
+        from pipeline.serving import (
+            load_model,  # PyTorch is slow to import, and a quiet night needs none
+        )
 
         if number not in self.loaded:
             self.loaded[number] = load_model(self.project, self.registry.uri(number))
@@ -100,7 +124,9 @@ class Promotion:
             table = replace(table, values=values)
         result = forecast(model, table).drop(columns=["series", "time"])
         if result.empty or not np.isfinite(result.to_numpy()).all():
-            raise InformerError(f"Version {number} of {self.registry.name} gives no finite forecast.")
+            raise InformerError(
+                f"Version {number} of {self.registry.name} gives no finite forecast."
+            )
 
     def table_of(self, version: Version) -> Table:
         """The snapshot that a version was made from, out of the store."""
@@ -123,7 +149,9 @@ class Promotion:
                 return Expected({}, accepted)
             sizes = self.registry.summary(self.registry.version(of or log[-1].champion))["sizes"]
         dropped = {name.strip().casefold() for name in ignored}
-        return Expected({name: size for name, size in sizes.items() if name.casefold() not in dropped}, accepted)
+        return Expected(
+            {name: size for name, size in sizes.items() if name.casefold() not in dropped}, accepted
+        )
 
     def verdict(self, version: Version, table: Table, gate: GateSettings) -> Verdict:
         """Faces today's champion. The result is kept on the version, for as long as that one serves."""
@@ -138,11 +166,15 @@ class Promotion:
         if champion is None:
             gated = self.registry.summary(version)["rows"] == "gate"
             basis = "held-out rows" if gated else "validation rows, as there are too few for a gate"
-            verdict = Verdict("promoted" if gated else "provisional", f"There was no champion; {version.tags['method']} held its own against the other candidates on {basis}.")
+            verdict = Verdict(
+                "promoted" if gated else "provisional",
+                f"There was no champion; {version.tags['method']} held its own against the other candidates on {basis}.",
+            )
         else:
             verdict = self._unfit(champion, version, table) or judge(
                 compare(challenger, self.model(champion), table),
-                (_seen_until(challenger) - _seen_until(self.model(champion))) / pd.Timedelta(days=1),
+                (_seen_until(challenger) - _seen_until(self.model(champion)))
+                / pd.Timedelta(days=1),
                 self.registry.version(champion).tags.get("decision") == "provisional",
                 gate,
             )
@@ -154,15 +186,31 @@ class Promotion:
         old, new = self.model(champion), self.model(version.number)
         lost = [name for name in old.schema.columns if name not in table.schema.columns]
         if old.shape.pred_len != new.shape.pred_len:
-            return Verdict("rejected", f"The champion forecasts {old.shape.pred_len} steps; another horizon needs another --name.")
+            return Verdict(
+                "rejected",
+                f"The champion forecasts {old.shape.pred_len} steps; another horizon needs another --name.",
+            )
         if not lost and old.schema.clock == table.schema.clock:
             return None
-        change = f"has no {listed(lost)}" if lost else f"has {table.schema.clock}, not {old.schema.clock}"
-        if old.settings.data != new.settings.data or (lost and "schema" in self.expected().accepted):
-            return Verdict("promoted", f"The champion cannot read the data, which by the operator's choice {change}.")
-        return Verdict("rejected", f"The data {change}; if that is meant, promote this version with --force.")
+        change = (
+            f"has no {listed(lost)}"
+            if lost
+            else f"has {table.schema.clock}, not {old.schema.clock}"
+        )
+        if old.settings.data != new.settings.data or (
+            lost and "schema" in self.expected().accepted
+        ):
+            return Verdict(
+                "promoted",
+                f"The champion cannot read the data, which by the operator's choice {change}.",
+            )
+        return Verdict(
+            "rejected", f"The data {change}; if that is meant, promote this version with --force."
+        )
 
-    def decide(self, version: Version, table: Table, gate: GateSettings, *, by_hand: bool = False) -> Decision:
+    def decide(
+        self, version: Version, table: Table, gate: GateSettings, *, by_hand: bool = False
+    ) -> Decision:
         """Puts a version through the gate. A night does that once, and respects a hold."""
         with self.locked() as log:
             state, number = [NOTHING, *log][-1], version.number
@@ -170,32 +218,59 @@ class Promotion:
             if earlier and (not by_hand or state.champion == number):
                 return earlier[-1]
             if earlier and earlier[-1].outcome == "rolled back":
-                raise InformerError(f"Version {number} was rolled back; only --force promotes it again.")
+                raise InformerError(
+                    f"Version {number} was rolled back; only --force promotes it again."
+                )
             if not by_hand and state.last_row and version.last_row < pd.Timestamp(state.last_row):
-                return self._log("deferred", number, "A night with newer data has been decided already.")
+                return self._log(
+                    "deferred", number, "A night with newer data has been decided already."
+                )
             verdict = self.verdict(self.registry.version(number), table, gate)
             if verdict.serves and state.held and not by_hand:
-                verdict = Verdict("held", f"It would be promoted, but promotion is held until `informer release`. {verdict.reason}")
-            if earlier and (earlier[-1].outcome, earlier[-1].reason) == verdict and not verdict.serves:
+                verdict = Verdict(
+                    "held",
+                    f"It would be promoted, but promotion is held until `informer release`. {verdict.reason}",
+                )
+            if (
+                earlier
+                and (earlier[-1].outcome, earlier[-1].reason) == verdict
+                and not verdict.serves
+            ):
                 return earlier[-1]
-            return self._log(verdict.outcome, number, verdict.reason, champion=number if verdict.serves else state.champion)
+            return self._log(
+                verdict.outcome,
+                number,
+                verdict.reason,
+                champion=number if verdict.serves else state.champion,
+            )
 
     def force(self, version: Version, reason: str) -> Decision:
         with self.locked() as log:
             if log and log[-1].champion == version.number:
                 return [entry for entry in log if entry.version == version.number][-1]
             self.check(version.number, self.table_of(version))
-            return self._log("forced", version.number, reason or "Promoted by hand, past the gate.", champion=version.number)
+            return self._log(
+                "forced",
+                version.number,
+                reason or "Promoted by hand, past the gate.",
+                champion=version.number,
+            )
 
     def roll_back(self, reason: str) -> Decision:
         """Back to the champion before, which bars the present one and holds automatic promotion."""
         with self.locked() as log:
             present = [NOTHING, *log][-1].champion
-            barred = {present, None, *(entry.version for entry in log if entry.outcome == "rolled back")}
+            barred = {
+                present,
+                None,
+                *(entry.version for entry in log if entry.outcome == "rolled back"),
+            }
             kept = {version.number: version for version in self.registry.versions()}
             earlier = [entry.champion for entry in log if entry.champion in kept.keys() - barred]
             if not earlier or earlier[-1] is None:
-                raise InformerError(f"{self.registry.name} has no earlier champion; `informer promote --version N --force` picks any version.")
+                raise InformerError(
+                    f"{self.registry.name} has no earlier champion; `informer promote --version N --force` picks any version."
+                )
             self.check(earlier[-1], self.table_of(kept[earlier[-1]]))
             why = f"{reason or 'Rolled back by hand'}; version {earlier[-1]} serves again, and automatic promotion is held."
             return self._log("rolled back", present, why, champion=earlier[-1], held=True)
@@ -215,7 +290,9 @@ class Promotion:
         with self.locked() as log:
             served = {entry.champion for entry in log}
             decided = {entry.version for entry in log}
-            old = [v for v in self.registry.versions()[: -max(keep, 1)] if v.number in decided - served]
+            old = [
+                v for v in self.registry.versions()[: -max(keep, 1)] if v.number in decided - served
+            ]
             for version in old:
                 self.registry.remove(version)
         return [version.number for version in old]

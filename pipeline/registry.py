@@ -55,7 +55,11 @@ class Registry:
     def __init__(self, project: Project, name: str) -> None:
         self.project, self.name, self.client = project, name, connect(project)
         self.runs = Experiment(project, name)
-        self.log = Experiment(project, f"{name} decisions", f"Which version of {name} was champion when, and why. Only ever added to.")
+        self.log = Experiment(
+            project,
+            f"{name} decisions",
+            f"Which version of {name} was champion when, and why. Only ever added to.",
+        )
 
     def record(self) -> RegisteredModel | None:
         try:
@@ -80,12 +84,16 @@ class Registry:
 
     def version(self, number: int) -> Version:
         if number not in (numbers := [version.number for version in self.versions()]):
-            raise InformerError(f"{self.name} has no version {number}; its newest is {max(numbers, default='none')}.")
+            raise InformerError(
+                f"{self.name} has no version {number}; its newest is {max(numbers, default='none')}."
+            )
         return Version.of(self.client.get_model_version(self.name, str(number)))
 
     def summary(self, version: Version) -> dict[str, Any]:
         """What the evaluate stage found."""
-        summary: dict[str, Any] = json.loads(RunLog(self.project, version.run).read("evaluation/summary.json"))
+        summary: dict[str, Any] = json.loads(
+            RunLog(self.project, version.run).read("evaluation/summary.json")
+        )
         return summary
 
     def add(self, uri: str, run: str, tags: dict[str, str], model_tags: dict[str, str]) -> Version:
@@ -108,24 +116,39 @@ class Registry:
 
         logged = self.client.get_logged_model(version.source.removeprefix("models:/"))
         self.client.delete_model_version(self.name, str(version.number))
-        for location in (logged.artifact_location, self.client.get_run(version.run).info.artifact_uri):
+        for location in (
+            logged.artifact_location,
+            self.client.get_run(version.run).info.artifact_uri,
+        ):
             get_artifact_repository(location, self.project.tracking_uri).delete_artifacts()
         self.client.delete_logged_model(logged.model_id)
         self.client.delete_tag(version.run, "model")
 
     def decisions(self) -> list[Decision]:
         """Oldest first. Deleting an entry in MLflow's page only hides it there."""
-        entries = [json.loads(run.data.tags["entry"]) for run in self.log.runs(deleted_too=True) if "entry" in run.data.tags]
+        entries = [
+            json.loads(run.data.tags["entry"])
+            for run in self.log.runs(deleted_too=True)
+            if "entry" in run.data.tags
+        ]
         if any(entry.pop("format") != FORMAT for entry in entries):
-            raise InformerError(f"A newer release wrote the decisions of {self.name}; upgrade informer-pipeline.")
+            raise InformerError(
+                f"A newer release wrote the decisions of {self.name}; upgrade informer-pipeline."
+            )
         decisions = [Decision(**entry | {"rules": tuple(entry["rules"])}) for entry in entries]
         return sorted(decisions, key=lambda decision: decision.number)
 
     def append(self, decision: Decision) -> None:
         """The entry is written first, in one call, and counts as unapplied until `apply` ends it."""
-        title = f"{decision.number}: {decision.outcome}" + (f" version {decision.version}" if decision.version else "")
+        title = f"{decision.number}: {decision.outcome}" + (
+            f" version {decision.version}" if decision.version else ""
+        )
         entry = json.dumps(asdict(decision) | {"format": FORMAT}, ensure_ascii=False)
-        tags = {"entry": entry, "champion": str(decision.champion), "mlflow.note.content": decision.reason}
+        tags = {
+            "entry": entry,
+            "champion": str(decision.champion),
+            "mlflow.note.content": decision.reason,
+        }
         self.log.create(title, tags)
         self.apply(decision)
 
@@ -134,8 +157,14 @@ class Registry:
         if decision.champion:
             self.point("champion", decision.champion)
         if decision.version:
-            story = [f"**{d.outcome.capitalize()}.** {d.reason}" for d in self.decisions() if d.version == decision.version]
-            self.client.update_model_version(self.name, str(decision.version), "\n\n".join(story[-8:])[:5000])
+            story = [
+                f"**{d.outcome.capitalize()}.** {d.reason}"
+                for d in self.decisions()
+                if d.version == decision.version
+            ]
+            self.client.update_model_version(
+                self.name, str(decision.version), "\n\n".join(story[-8:])[:5000]
+            )
             self.tag(decision.version, "decision", decision.outcome)
         for run in self.unapplied():
             self.client.set_terminated(run)

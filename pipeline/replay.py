@@ -29,11 +29,15 @@ def replay(job: Job, first: str, last: str) -> dict[str, Any]:
     job = job.resumed()
     table = job.source.read(job.params.settings.data).history()
     if table.schema.clock.numeric:
-        raise InformerError("A replay runs night by night, and this table has step numbers, not dates.")
+        raise InformerError(
+            "A replay runs night by night, and this table has step numbers, not dates."
+        )
     nights = pd.date_range(*(moment(day, None, numeric=False) for day in (first, last)), freq="D")
     if not len(nights):
         raise InformerError(f"--from {first} is after --to {last}.")
-    key = hashlib.sha256(repr([job.source.shown, job.params.candidates(), job.params.gate, nights[0]]).encode()).hexdigest()[:8]
+    key = hashlib.sha256(
+        repr([job.source.shown, job.params.candidates(), job.params.gate, nights[0]]).encode()
+    ).hexdigest()[:8]
     state = job.project.state / "replay" / f"{job.source.dataset}-{key}"
     job = replace(job, project=job.project.apart(state))
     paths = [state / "nights" / f"{night:%Y%m%dT%H%M}.parquet" for night in nights]
@@ -41,7 +45,9 @@ def replay(job: Job, first: str, last: str) -> dict[str, Any]:
         for done, (night, path) in enumerate(zip(nights, paths, strict=True), 1):
             if not path.exists():
                 with redirect_stdout(sys.stderr):
-                    write_whole(path, _night(job.updated({"data.as_of": night.isoformat()})).to_parquet())
+                    write_whole(
+                        path, _night(job.updated({"data.as_of": night.isoformat()})).to_parquet()
+                    )
                 progress.update(done)
 
     kept = pd.concat(map(pd.read_parquet, paths), ignore_index=True)
@@ -69,20 +75,38 @@ def _night(job: Job) -> pd.DataFrame:
         "frozen": promotion.model(versions[0].number),
         "ridge": Model.fit(job.params.candidates()["ridge"], table, split, Session()),
     }
-    frames = {"gated": issued.frame} | {name: forecast(model, table) for name, model in models.items()}
-    size = sum(file.stat().st_size for file in Path(job.project.state).rglob("*") if file.is_file() and file.parent.name != "nights")
-    return pd.concat(frame.assign(policy=name, origin=table.last_time, bytes=size) for name, frame in frames.items())
+    frames = {"gated": issued.frame} | {
+        name: forecast(model, table) for name, model in models.items()
+    }
+    size = sum(
+        file.stat().st_size
+        for file in Path(job.project.state).rglob("*")
+        if file.is_file() and file.parent.name != "nights"
+    )
+    return pd.concat(
+        frame.assign(policy=name, origin=table.last_time, bytes=size)
+        for name, frame in frames.items()
+    )
 
 
 def lines(result: dict[str, Any]) -> str:
     policies = result["policies"]
-    rows = [f"  {name:<16}{row['mae']:>8.4f}{row['ratio']:>10.3f}{row.get('coverage', 0):>9.0%}" for name, row in policies.items()]
-    naive = [f"  {'seasonal_naive':<16}{policies['gated']['naive']:>8.4f}{1:>10.3f}"] if policies else []
-    return "\n".join([
-        f"{result['source']}: {result['nights']} nights, {result['promotions']} promotions after the first, "
-        f"{result['bytes_a_night'] / 1e6:.2f} MB more disk a night.",
-        f"{'MAE':>26}{'to naive':>10}{'in band':>9}",
-        *rows,
-        *naive,
-        f"Its registry and forecasts are in {result['folder']}.",
-    ])
+    rows = [
+        f"  {name:<16}{row['mae']:>8.4f}{row['ratio']:>10.3f}{row.get('coverage', 0):>9.0%}"
+        for name, row in policies.items()
+    ]
+    naive = (
+        [f"  {'seasonal_naive':<16}{policies['gated']['naive']:>8.4f}{1:>10.3f}"]
+        if policies
+        else []
+    )
+    return "\n".join(
+        [
+            f"{result['source']}: {result['nights']} nights, {result['promotions']} promotions after the first, "
+            f"{result['bytes_a_night'] / 1e6:.2f} MB more disk a night.",
+            f"{'MAE':>26}{'to naive':>10}{'in band':>9}",
+            *rows,
+            *naive,
+            f"Its registry and forecasts are in {result['folder']}.",
+        ]
+    )

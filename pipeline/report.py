@@ -45,7 +45,9 @@ def render(job: Job, promotion: Promotion, table: Table, health: Health) -> str:
 
     problems = health.alerts + summary["flags"] + registry.runs.failure_since(newest.run)
     if decisions[-1].held:
-        problems.append("Automatic promotion is held. Run `informer release` once the cause is settled.")
+        problems.append(
+            "Automatic promotion is held. Run `informer release` once the cause is settled."
+        )
     loader = jinja2.PackageLoader("pipeline", "page")
     pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     return pages.get_template("report.html").render(
@@ -55,7 +57,10 @@ def render(job: Job, promotion: Promotion, table: Table, health: Health) -> str:
         warnings=[check for check in checks if check["outcome"] != "passed"],
         checks=checks,
         champion=registry.version(decisions[-1].champion or newest.number),
-        decisions=[vars(each) | {"night": clock.show(pd.Timestamp(each.last_row))} for each in decisions[::-1][:30]],
+        decisions=[
+            vars(each) | {"night": clock.show(pd.Timestamp(each.last_row))}
+            for each in decisions[::-1][:30]
+        ],
         stamp=issued[0].frame.iloc[0] if issued else None,
         newest=newest,
         summary=summary,
@@ -99,11 +104,22 @@ def _series(frame: pd.DataFrame, table: Table) -> list[dict[str, Any]]:
             continue
         group, column = divmod(places[str(name)], targets)
         past = slice(max(table.starts[group], table.ends[group] - recent), table.ends[group])
-        series = {"name": name, "actual": _rounded(table.values[past, column]), "forecast": _rounded(rows["forecast"].to_numpy())}
+        series = {
+            "name": name,
+            "actual": _rounded(table.values[past, column]),
+            "forecast": _rounded(rows["forecast"].to_numpy()),
+        }
         if len(bands) > 1:
-            series |= {"band": f"{bands[0]} to {bands[-1]}", "low": _rounded(rows[bands[0]].to_numpy()), "high": _rounded(rows[bands[-1]].to_numpy())}
+            series |= {
+                "band": f"{bands[0]} to {bands[-1]}",
+                "low": _rounded(rows[bands[0]].to_numpy()),
+                "high": _rounded(rows[bands[-1]].to_numpy()),
+            }
         if group != before:
-            series |= {"past": _axis(table.schema.clock.shown(table.times[past])), "ahead": _axis(pd.Index(rows["time"]))}
+            series |= {
+                "past": _axis(table.schema.clock.shown(table.times[past])),
+                "ahead": _axis(pd.Index(rows["time"])),
+            }
         shown.append(series)
         before = group
     return shown

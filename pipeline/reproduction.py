@@ -34,25 +34,39 @@ def reproduce(registry: Registry, number: int) -> str:
         table = snapshot.load(source.folder / SNAPSHOT)
         # Its runs go to a registry that is thrown away, and changes accepted then still are.
         workspace = Workspace(project.apart(Path(folder, "state")), source.folder)
-        snapshot_stage.write(workspace.folder, table, Expected({}, Promotion(registry).expected().accepted))
+        snapshot_stage.write(
+            workspace.folder, table, Expected({}, Promotion(registry).expected().accepted)
+        )
         workspace.run(workspace.stages()[:-1])
         method = version.tags["method"]
         rebuilt = Model.load(workspace.folder / MODELS / method)
 
     name = f"{registry.name} version {number}"
     old, new = stored.method.state_dict(), rebuilt.method.state_dict()
-    if old.keys() == new.keys() and all(torch.equal(old[key], new[key]) for key in old) and np.array_equal(stored.scaler.mean, rebuilt.scaler.mean):
+    if (
+        old.keys() == new.keys()
+        and all(torch.equal(old[key], new[key]) for key in old)
+        and np.array_equal(stored.scaler.mean, rebuilt.scaler.mean)
+    ):
         return f"{name} is reproduced bit for bit."
     difference = float((_forecasts(stored, table) - _forecasts(rebuilt, table)).abs().mean())
-    cause = "another processor, thread count or GPU" if version.tags["code"] == code() else "a change of code since then"
+    cause = (
+        "another processor, thread count or GPU"
+        if version.tags["code"] == code()
+        else "a change of code since then"
+    )
     found = f"forecasts differ by {difference:.2g} deviations on average (tolerance {TOLERANCE}), as follows from {cause}"
     if not difference <= TOLERANCE:
-        raise InformerError(f"{name} is not reproduced: {found}; rebuild it where, and with the release with which, it was trained.")
+        raise InformerError(
+            f"{name} is not reproduced: {found}; rebuild it where, and with the release with which, it was trained."
+        )
     return f"{name} is reproduced within tolerance: {found}."
 
 
 def _forecasts(model: Model, table: Table) -> torch.Tensor:
     split = Split.by_horizon(table, model.shape.pred_len, gate=True)
     windows = model.windows(table, split.train.ends)
-    origins = spread(windows.origins(split.validation, model.shape.seq_len, model.shape.pred_len), 32)
+    origins = spread(
+        windows.origins(split.validation, model.shape.seq_len, model.shape.pred_len), 32
+    )
     return torch.cat([result.forecast for result in model.forecasts(windows, origins, [])])

@@ -7,6 +7,7 @@ import shlex
 import socket
 import subprocess
 import sys
+from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -23,7 +24,10 @@ def airflow_environment(project: Project, port: int) -> dict[str, str]:
     home = project.state / "airflow"
     home.mkdir(parents=True, exist_ok=True)
     home.chmod(0o700)
-    fresh = {"passwords.json": json.dumps({"admin": secrets.token_urlsafe(16)}), "key": secrets.token_urlsafe(64)}
+    fresh = {
+        "passwords.json": json.dumps({"admin": secrets.token_urlsafe(16)}),
+        "key": secrets.token_urlsafe(64),
+    }
     for name, secret in fresh.items():
         if not (home / name).exists():
             (home / name).touch(0o600)
@@ -46,20 +50,26 @@ def airflow_environment(project: Project, port: int) -> dict[str, str]:
     }
     own = {f"AIRFLOW__{key}": str(value) for key, value in settings.items()}
     path = os.pathsep.join([str(BIN), os.environ.get("PATH", "")])
-    return own | os.environ | project.environment() | {"AIRFLOW_HOME": str(home), "PATH": path}
+    return own | os.environ | {"AIRFLOW_HOME": str(home), "PATH": path}
 
 
-def prepare_airflow(environment: dict[str, str]) -> None:
+def prepare_airflow(environment: Mapping[str, str], *more: list[str]) -> None:
     pool = ["pools", "set", "gpu", "1", "Training, one at a time, on the GPU if there is one"]
-    for command in (["db", "migrate"], pool):
-        done = subprocess.run([BIN / "airflow", *command], env=environment, capture_output=True, text=True)
+    for command in (["db", "migrate"], pool, *more):
+        done = subprocess.run(
+            [BIN / "airflow", *command], env=environment, capture_output=True, text=True
+        )
         if done.returncode:
-            raise InformerError(f"`airflow {' '.join(command[:2])}` failed: {done.stderr.strip()[-500:]}")
+            raise InformerError(
+                f"`airflow {' '.join(command[:2])}` failed: {done.stderr.strip()[-500:]}"
+            )
 
 
 def up(project: Project, airflow_port: int, mlflow_port: int) -> None:
     if not (find_spec("airflow") and find_spec("honcho")):
-        raise InformerError("Airflow is not installed; install this package with its `airflow` extra.")
+        raise InformerError(
+            "Airflow is not installed; install this package with its `airflow` extra."
+        )
     if not (project.root / "dags").exists():
         raise InformerError(f"{project.root} has no dags/ folder; `informer init` makes one.")
     from honcho.manager import Manager
@@ -75,8 +85,23 @@ def up(project: Project, airflow_port: int, mlflow_port: int) -> None:
     ports, pages = {"--airflow-port": airflow_port}, project.tracking_uri
     if project.tracking_uri == embedded_store(project.state):
         connect(project)  # creates the store, or mends it after a move
-        store = ["--backend-store-uri", project.tracking_uri, "--artifacts-destination", str(project.state / "artifacts")]
-        commands["mlflow"] = ["mlflow", "server", *store, "--host", HOST, "--port", str(mlflow_port), "--workers", "1"]
+        store = [
+            "--backend-store-uri",
+            project.tracking_uri,
+            "--artifacts-destination",
+            str(project.state / "artifacts"),
+        ]
+        commands["mlflow"] = [
+            "mlflow",
+            "server",
+            *store,
+            "--host",
+            HOST,
+            "--port",
+            str(mlflow_port),
+            "--workers",
+            "1",
+        ]
         ports["--mlflow-port"], pages = mlflow_port, f"http://{HOST}:{mlflow_port}"
     for option, port in ports.items():
         with socket.socket() as probe:
@@ -96,7 +121,11 @@ def up(project: Project, airflow_port: int, mlflow_port: int) -> None:
     with (home / "services.log").open("w", buffering=1) as log:
         manager = Manager(Printer(log, colour=False))
         for name, command in commands.items():
-            manager.add_process(name, f"exec {shlex.join(command)}", env=environment, cwd=str(project.root))
+            manager.add_process(
+                name, f"exec {shlex.join(command)}", env=environment, cwd=str(project.root)
+            )
         manager.loop()
     if manager.returncode not in (130, 143):  # Ctrl-C, SIGTERM
-        raise InformerError(f"A service ended, so the others were stopped; see {home / 'services.log'}.")
+        raise InformerError(
+            f"A service ended, so the others were stopped; see {home / 'services.log'}."
+        )

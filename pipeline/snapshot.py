@@ -19,7 +19,9 @@ FORMAT = 1
 
 def digest(table: Table) -> str:
     """Names a table by its content, however the source spelled it."""
-    sha = hashlib.sha256(json.dumps([table.ids, table.schema.columns, table.schema.categories]).encode())
+    sha = hashlib.sha256(
+        json.dumps([table.ids, table.schema.columns, table.schema.categories]).encode()
+    )
     sha.update(table.starts.tobytes() + table.times.to_numpy("M8[us]").tobytes())
     for column in table.values.T:  # there is more than one NaN, and more than one zero
         sha.update(np.where(np.isnan(column), np.nan, column + 0.0).tobytes())
@@ -36,17 +38,32 @@ def save(table: Table, folder: Path) -> None:
     for rows in pd.Series(periods).groupby(periods).indices.values():
         columns = [ids.take(rows), stamps[rows], *table.values[rows].T]
         path = folder / f"{periods[rows[0]]}.parquet"
-        pq.write_table(pa.table(columns, names), path, compression="zstd", store_schema=False, write_statistics=False)
-    facts = {"format": FORMAT, "digest": digest(table), "schema": table.schema.to_json(), "notes": table.notes}
+        pq.write_table(
+            pa.table(columns, names),
+            path,
+            compression="zstd",
+            store_schema=False,
+            write_statistics=False,
+        )
+    facts = {
+        "format": FORMAT,
+        "digest": digest(table),
+        "schema": table.schema.to_json(),
+        "notes": table.notes,
+    }
     (folder / "table.json").write_text(json.dumps(facts, indent=1))
 
 
 def load(folder: Path) -> Table:
     facts = json.loads((folder / "table.json").read_text())
     if facts["format"] != FORMAT:
-        raise InformerError(f"The snapshot has format {facts['format']}; upgrade informer-pipeline.")
+        raise InformerError(
+            f"The snapshot has format {facts['format']}; upgrade informer-pipeline."
+        )
     schema = Schema.from_json(facts["schema"])
-    stored = pa.concat_tables(pq.ParquetFile(path).read() for path in sorted(folder.glob("*.parquet")))
+    stored = pa.concat_tables(
+        pq.ParquetFile(path).read() for path in sorted(folder.glob("*.parquet"))
+    )
     groups, ids = pd.factorize(stored["id"].to_pandas(), sort=True)
     order = np.argsort(groups, kind="stable")
     times = pd.DatetimeIndex(stored["time"].to_numpy()[order])

@@ -37,7 +37,11 @@ class Source:
         for name, entry in catalogue.items():
             if name.lower() == text.lower():
                 return cls(project, name, entry)
-        return cls(project, text if "://" in text else str((project.root / Path(text).expanduser()).resolve()), None)
+        return cls(
+            project,
+            text if "://" in text else str((project.root / Path(text).expanduser()).resolve()),
+            None,
+        )
 
     @property
     def shown(self) -> str:
@@ -49,7 +53,9 @@ class Source:
         stem = re.sub(r"(\.\w{2,7})?(\.gz|\.bz2|\.xz|\.zip)?$", "", PurePosixPath(self.shown).name)
         return slug(stem)
 
-    def read(self, data: DataSettings, as_of: str | None = None, like: Schema | None = None) -> Table:
+    def read(
+        self, data: DataSettings, as_of: str | None = None, like: Schema | None = None
+    ) -> Table:
         table = read(self.cells(data.encoding), data, like=like, as_of=as_of)
         generated = ("The demo data is generated, not measured.",) * (self.address == "demo")
         return replace(table, notes=generated + table.notes)
@@ -85,15 +91,23 @@ class Source:
         address = f"{mirror.rstrip('/')}/{path.name}" if mirror else entry.get("url")
         remedies = f"put the file at {path}, or set INFORMER_DATA_MIRROR to a folder or address that has it."
         if address is None:
-            raise InformerError(f"{self.address} has no stable address (see {entry['page']}); {remedies}")
+            raise InformerError(
+                f"{self.address} has no stable address (see {entry['page']}); {remedies}"
+            )
         path.parent.mkdir(exist_ok=True)
         part = path.with_name(f".{path.name}.part")
-        options = {"block_size": 0, "client_kwargs": {"trust_env": True}} if address.startswith("http") else {}
+        options = (
+            {"block_size": 0, "client_kwargs": {"trust_env": True}}
+            if address.startswith("http")
+            else {}
+        )
         try:
             with fsspec.open(address, **options) as origin, part.open("wb") as copy:
                 shutil.copyfileobj(origin, copy)
         except Exception as error:  # each file system raises errors of its own
-            raise PassingFault(f"Could not fetch {without_secrets(address)} ({type(error).__name__}); {remedies}") from None
+            raise PassingFault(
+                f"Could not fetch {without_secrets(address)} ({type(error).__name__}); {remedies}"
+            ) from None
         else:
             _require_blob(part, entry["blob"], without_secrets(address))
             part.replace(path)

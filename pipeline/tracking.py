@@ -31,8 +31,12 @@ def connect(project: Project) -> MlflowClient:
     client = _client(project)
     # Parts of MLflow ignore their client, and look at these.
     if mlflow.get_registry_uri() != project.tracking_uri:
+        inherited = dict(os.environ)
         mlflow.set_tracking_uri(project.tracking_uri)
         mlflow.set_registry_uri(project.tracking_uri)
+        for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"):  # both calls export theirs
+            os.environ.pop(name, None)
+        os.environ.update(inherited)
     return client
 
 
@@ -73,12 +77,17 @@ class Experiment:
                 if found.lifecycle_stage != "active":
                     self.client.restore_experiment(found.experiment_id)
                 return str(found.experiment_id)
-            tags = {"mlflow.note.content": self.description, "mlflow.experimentKind": "custom_model_development"}
+            tags = {
+                "mlflow.note.content": self.description,
+                "mlflow.experimentKind": "custom_model_development",
+            }
             if self.project.tracking_uri.startswith("http"):
                 return self.client.create_experiment(self.name, tags=tags)
             root = (self.project.state / "artifacts").as_uri()
             folder = f"{root}/{time.time_ns():x}"
-            return self.client.create_experiment(self.name, folder, tags | {"informer.artifacts": root})
+            return self.client.create_experiment(
+                self.name, folder, tags | {"informer.artifacts": root}
+            )
 
     def runs(self, deleted_too: bool = False, most: int = 50_000, **tags: str) -> list[Run]:
         """Newest first. Tag values are this program's own words, never a user's."""
@@ -109,13 +118,20 @@ class Experiment:
 
     def link(self, fingerprint: str) -> str | None:
         """The page of a night's run, if there is one yet."""
-        runs = [run for run in self.runs(fingerprint=fingerprint) if "mlflow.parentRunId" not in run.data.tags]
+        runs = [
+            run
+            for run in self.runs(fingerprint=fingerprint)
+            if "mlflow.parentRunId" not in run.data.tags
+        ]
         return RunLog(self.project, runs[0].info.run_id).link if runs else None
 
     def candidates(self, run: str) -> dict[str, float]:
         """The validation MAE of everything that a night's run fitted, best first."""
         nested = self.runs(**{"`mlflow.parentRunId`": run})  # type: ignore[arg-type]
-        scores = {each.info.run_name: each.data.metrics.get("validation_mae", float("nan")) for each in nested}
+        scores = {
+            each.info.run_name: each.data.metrics.get("validation_mae", float("nan"))
+            for each in nested
+        }
         return dict(sorted(scores.items(), key=lambda item: item[1]))
 
     def failure_since(self, run: str) -> list[str]:
@@ -123,7 +139,9 @@ class Experiment:
         nights = [each for each in self.runs(most=20) if "mlflow.parentRunId" not in each.data.tags]
         if not nights or nights[0].info.run_id == run or nights[0].info.status != "FAILED":
             return []
-        return [f"The last retraining failed, so the champion stays. {nights[0].data.tags.get('mlflow.note.content', '')}"]
+        return [
+            f"The last retraining failed, so the champion stays. {nights[0].data.tags.get('mlflow.note.content', '')}"
+        ]
 
     def remember(self, key: str, value: str) -> str:
         """The first value that was ever given for `key`."""
@@ -153,11 +171,15 @@ class RunLog:
         return f"{pages}/#/experiments/{self.run.info.experiment_id}/runs/{self.id}"
 
     def params(self, values: Mapping[str, Any]) -> None:
-        self.client.log_batch(self.id, params=[Param(key, str(value)[:5000]) for key, value in values.items()])
+        self.client.log_batch(
+            self.id, params=[Param(key, str(value)[:5000]) for key, value in values.items()]
+        )
 
     def metrics(self, values: Mapping[str, float], step: int = 0) -> None:
         now = int(time.time() * 1000)
-        self.client.log_batch(self.id, [Metric(key, value, now, step) for key, value in values.items()])
+        self.client.log_batch(
+            self.id, [Metric(key, value, now, step) for key, value in values.items()]
+        )
 
     def tag(self, key: str, value: str) -> None:
         self.client.set_tag(self.id, key, value)
@@ -167,10 +189,14 @@ class RunLog:
 
     def dataset(self, name: str, digest: str, source: str) -> None:
         dataset = Dataset(name, digest, "local", json.dumps({"uri": source}))
-        self.client.log_inputs(self.id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])])
+        self.client.log_inputs(
+            self.id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])]
+        )
 
     def store(self, path: Path, folder: str | None = None) -> None:
-        (self.client.log_artifacts if path.is_dir() else self.client.log_artifact)(self.id, str(path), folder)
+        (self.client.log_artifacts if path.is_dir() else self.client.log_artifact)(
+            self.id, str(path), folder
+        )
 
     def write(self, name: str, text: str) -> None:
         self.client.log_text(self.id, text, name)

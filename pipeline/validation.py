@@ -40,7 +40,14 @@ class Finding:
     message: str
 
 
-def validate(table: Table, pred_len: int, expected: Expected, folder: Path | None = None, *, training: bool = True) -> list[Finding]:
+def validate(
+    table: Table,
+    pred_len: int,
+    expected: Expected,
+    folder: Path | None = None,
+    *,
+    training: bool = True,
+) -> list[Finding]:
     """Every rule's finding. With `folder`, they are written there too, with GX's Data Docs."""
     logging.getLogger("great_expectations").setLevel(logging.ERROR)
     table = table.history()
@@ -55,23 +62,35 @@ def validate(table: Table, pred_len: int, expected: Expected, folder: Path | Non
 
     def check(name: str, frame: pd.DataFrame, expectations: list[Any]) -> Any:
         batch = source.add_dataframe_asset(name).add_batch_definition_whole_dataframe(name)
-        return batch.get_batch({"dataframe": frame}).validate(gx.ExpectationSuite(name, expectations=expectations))
+        return batch.get_batch({"dataframe": frame}).validate(
+            gx.ExpectationSuite(name, expectations=expectations)
+        )
 
     least_rows = rows_needed(pred_len) if training else 1
     results = {
         "rows": check("rows", _time_axis(table), _row_expectations(least_rows)),
-        "columns": check("columns", pd.DataFrame(columns=_as_text(table.schema.columns)), [_column_expectation(_as_text(expected.sizes or table.schema.targets))]),
+        "columns": check(
+            "columns",
+            pd.DataFrame(columns=_as_text(table.schema.columns)),
+            [_column_expectation(_as_text(expected.sizes or table.schema.targets))],
+        ),
         "series": check("series", facts, [_series_expectation(rule) for rule in RULES]),
     }
     newest = table.times[old_ends - 1].max()
     accepted = {rule for rule, until in expected.accepted.items() if pd.Timestamp(until) > newest}
     findings = sorted(
-        (_finding(result, table, facts, expected, accepted) for suite in results.values() for result in suite.results),
+        (
+            _finding(result, table, facts, expected, accepted)
+            for suite in results.values()
+            for result in suite.results
+        ),
         key=lambda finding: finding.rule,
     )
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "checks.json").write_text(json.dumps([asdict(finding) for finding in findings], indent=1))
+        (folder / "checks.json").write_text(
+            json.dumps([asdict(finding) for finding in findings], indent=1)
+        )
         for name, suite in results.items():
             page = DefaultJinjaPageView().render(ValidationResultsPageRenderer().render(suite))  # type: ignore[no-untyped-call]
             (folder / f"{name}.html").write_text(page, "utf-8")
@@ -89,7 +108,9 @@ def require_passed(findings: list[Finding]) -> None:
         remedy = "Correct the data"
         if all(finding.rule in ACCEPTABLE for finding in failed):
             remedy += " or, if the change is real, record that with `informer run --accept REASON`"
-        raise InformerError(" ".join(["Validation failed.", *(finding.message for finding in failed), f"{remedy}."]))
+        raise InformerError(
+            " ".join(["Validation failed.", *(finding.message for finding in failed), f"{remedy}."])
+        )
 
 
 def _as_text(names: Iterable[str]) -> list[str]:
@@ -101,21 +122,43 @@ def _time_axis(table: Table) -> pd.DataFrame:
     micros = pd.Series(table.times.to_numpy("M8[us]").astype(np.int64))
     steps = micros.groupby(table.group_of_row).diff() / 1e6 / table.schema.clock.seconds
     longest = 7 if table.schema.clock.freq == "B" else 1  # the step over a weekend
-    return pd.DataFrame({"series": table.group_of_row, "time": table.times, "step": steps.where(~steps.between(1, longest), 1)})
+    return pd.DataFrame(
+        {
+            "series": table.group_of_row,
+            "time": table.times,
+            "step": steps.where(~steps.between(1, longest), 1),
+        }
+    )
 
 
 def _row_expectations(least_rows: int) -> list[Any]:
     return [
-        ExpectTableRowCountToBeBetween(min_value=least_rows, meta={"rule": "rows", "says": f"there must be at least {least_rows} rows"}),
-        ExpectColumnValuesToNotBeNull(column="time", meta={"rule": "time", "says": "every row must have a time"}),
-        ExpectCompoundColumnsToBeUnique(column_list=["series", "time"], meta={"rule": "unique", "says": "no series may have a time twice"}),
+        ExpectTableRowCountToBeBetween(
+            min_value=least_rows,
+            meta={"rule": "rows", "says": f"there must be at least {least_rows} rows"},
+        ),
+        ExpectColumnValuesToNotBeNull(
+            column="time", meta={"rule": "time", "says": "every row must have a time"}
+        ),
+        ExpectCompoundColumnsToBeUnique(
+            column_list=["series", "time"],
+            meta={"rule": "unique", "says": "no series may have a time twice"},
+        ),
         # Months differ in length, and a clock change moves a two-hour step by half.
-        ExpectColumnValuesToBeBetween(column="step", min_value=0.5, max_value=1.5, meta={"rule": "step", "says": "time must rise one step at a time"}),
+        ExpectColumnValuesToBeBetween(
+            column="step",
+            min_value=0.5,
+            max_value=1.5,
+            meta={"rule": "step", "says": "time must rise one step at a time"},
+        ),
     ]
 
 
 def _column_expectation(columns: list[str]) -> Any:
-    meta = {"rule": "schema", "says": "every column that the champion reads, if there is one, must be present"}
+    meta = {
+        "rule": "schema",
+        "says": "every column that the champion reads, if there is one, must be present",
+    }
     return ExpectTableColumnsToMatchSet(column_set=columns, exact_match=False, meta=meta)
 
 
@@ -130,7 +173,9 @@ def _series_expectation(rule: Rule) -> Any:
     )
 
 
-def _finding(result: Any, table: Table, facts: pd.DataFrame, expected: Expected, accepted: set[str]) -> Finding:
+def _finding(
+    result: Any, table: Table, facts: pd.DataFrame, expected: Expected, accepted: set[str]
+) -> Finding:
     config = result.expectation_config
     rule, message = config.meta["rule"], f"Rule '{config.meta['rule']}' ({config.meta['says']})"
     if result.success:
@@ -139,8 +184,13 @@ def _finding(result: Any, table: Table, facts: pd.DataFrame, expected: Expected,
         message += f": missing {listed(repr(name) for name in expected.sizes if name not in table.schema.columns)}"
     elif rule in facts:
         broken = facts[facts[rule] > 0]
-        first, last = table.times[broken[f"{rule}_first"]].min(), table.times[broken[f"{rule}_last"]].max()
+        first, last = (
+            table.times[broken[f"{rule}_first"]].min(),
+            table.times[broken[f"{rule}_last"]].max(),
+        )
         show = table.schema.clock.show
         message += f": column {listed(map(repr, broken['series']))}, {broken[rule].max():,} rows from {show(first)} to {show(last)}"
-    outcome = "warning" if config.severity == "warning" else "accepted" if rule in accepted else "failed"
+    outcome = (
+        "warning" if config.severity == "warning" else "accepted" if rule in accepted else "failed"
+    )
     return Finding(rule, outcome, f"{message}.")

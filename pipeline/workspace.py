@@ -6,7 +6,6 @@ It shares nothing with the user's git repository, so nights never wait for each 
 import logging
 import os
 import shutil
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,9 +15,9 @@ from typing import Any
 import fsspec
 import yaml
 
-from informer import InformerError
-from pipeline.errors import ERROR_FILE, PassingFault
+from pipeline.errors import PassingFault
 from pipeline.project import Project
+from pipeline.stages import run_stage
 
 RECIPE = ("params.yaml", "dvc.yaml", "dvc.lock")  # with the snapshot, enough to rebuild a model
 
@@ -82,31 +81,31 @@ class Workspace:
 
     def stages(self, file: str = "dvc.yaml") -> list[str]:
         """The stages after the snapshot: all of them or, from dvc.lock, those that have run."""
-        return [name for name in yaml.safe_load((self.folder / file).read_bytes())["stages"] if name != "snapshot"]
+        return [
+            name
+            for name in yaml.safe_load((self.folder / file).read_bytes())["stages"]
+            if name != "snapshot"
+        ]
 
     def commit_snapshot(self) -> None:
         with _repo(self.folder) as repo:
             repo.commit("snapshot", force=True)
 
     def run(self, stages: Sequence[str]) -> None:
-        """Runs those of `stages` that are out of date. A stage's own message becomes the error."""
-        message = self.folder / "error.txt"
-        message.unlink(missing_ok=True)
-        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-        before = dict(os.environ)
-        os.environ.update(self.project.environment(), PATH=path, SHELL="/bin/sh", **{ERROR_FILE: str(message)})
-        try:
-            with _repo(self.folder) as repo:
-                for stage in stages:
-                    repo.reproduce(stage, single_item=True, run_cache=False)
-        except PassingFault:
-            if message.exists():
-                kind, _, text = message.read_text().partition("\n")
-                raise (PassingFault if kind == PassingFault.__name__ else InformerError)(text) from None
-            raise
-        finally:
-            os.environ.clear()
-            os.environ.update(before)
+        """Runs those of `stages` that are out of date.
+
+        Our own commands run in this process, which saves importing PyTorch and MLflow for each.
+        """
+        with _repo(self.folder) as repo:
+            for name in stages:
+                stage = repo.stage.get_target(name)
+                if not str(stage.cmd).endswith(f"informer stage {name}"):
+                    repo.reproduce(name, single_item=True)
+                elif repo.status([name]):
+                    for output in stage.outs:
+                        output.remove()
+                    run_stage(name, self.project)
+                    repo.commit(name, force=True)
 
     def checkout_snapshot(self) -> None:
         with _repo(self.folder) as repo:

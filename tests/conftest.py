@@ -15,7 +15,10 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 os.environ["OMP_NUM_THREADS"] = "1"
 for name in list(os.environ):
-    if name.startswith(("MLFLOW_TRACKING", "INFORMER_", "AIRFLOW")) and name != "INFORMER_DATA_MIRROR":
+    if (
+        name.startswith(("MLFLOW_TRACKING", "INFORMER_", "AIRFLOW"))
+        and name != "INFORMER_DATA_MIRROR"
+    ):
         del os.environ[name]
 
 

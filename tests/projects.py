@@ -43,7 +43,7 @@ class Folder:
     # A margin of 99% keeps the baselines from standing in for the poor model.
     POOR = (
         *("--set", "model.preset=paper", "--set", "window.seq_len=24"),
-        *("--set", "train.max_steps=1", "--set", "gate.min_days=14", "--set", "gate.margin=0.99"),
+        *("--set", "train.max_steps=1", "--set", "gate.margin=0.99"),
     )
 
     @classmethod
@@ -102,7 +102,10 @@ class Folder:
 
     def forecasts(self, name=NAME):
         folder = self.root / "forecasts" / name
-        return {str(path.relative_to(folder)): pd.read_parquet(path) for path in sorted(folder.glob("*/*.parquet"))}
+        return {
+            str(path.relative_to(folder)): pd.read_parquet(path)
+            for path in sorted(folder.glob("*/*.parquet"))
+        }
 
     def edit_source(self, change):
         frame = pd.read_csv(self.root / "load.csv", parse_dates=["date"])

@@ -26,16 +26,23 @@ def test_repro_reruns_what_a_change_affects_and_its_run_can_be_promoted(empty):
     assert ran(empty.dvc("repro")) == {"evaluate"}
     assert empty.registry.record() is None
 
-    metrics = json.loads(empty.dvc("metrics", "show", "--json"))[""]["data"]["data/metrics.json"]["data"]
+    metrics = json.loads(empty.dvc("metrics", "show", "--json"))[""]["data"]["data/metrics.json"][
+        "data"
+    ]
     assert metrics["informer"]["mse"] < metrics["seasonal_naive"]["mse"]
     empty.dvc("plots", "show")
     assert "MAE by lead time" in (empty.root / "dvc_plots/index.html").read_text()
     assert f"{NAME} version 1: promoted" in empty.run("promote")
     assert "nothing is trained" in empty.run("run")
 
-    for command in (["add", "-A"], ["-c", "user.name=t", "-c", "user.email=t@example.invalid", "commit", "-qm", "start"]):
+    for command in (
+        ["add", "-A"],
+        ["-c", "user.name=t", "-c", "user.email=t@example.invalid", "commit", "-qm", "start"],
+    ):
         subprocess.run(["git", *command], cwd=empty.root, check=True)
-    who = {f"GIT_{role}_{key}": "t" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
+    who = {
+        f"GIT_{role}_{key}": "t" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")
+    }
     assert ran(empty.dvc("exp", "run", "-S", "train.seed=5", env=who)) == {"train", "evaluate"}
     assert empty.outcomes() == [("promoted", 1)]
 
@@ -70,11 +77,18 @@ def test_a_change_of_code_reaches_the_stages_that_import_it(tmp_path, monkeypatc
 
 
 def test_the_graph_and_the_code_name_the_same_stages():
-    assert list(yaml.safe_load((REPOSITORY / "dvc.yaml").read_text())["stages"]) == ["snapshot", *fingerprint.STAGES]
+    assert list(yaml.safe_load((REPOSITORY / "dvc.yaml").read_text())["stages"]) == [
+        "snapshot",
+        *fingerprint.STAGES,
+    ]
 
 
 def test_params_yaml_shows_every_setting_at_its_default():
     shipped, bare = Params.load(REPOSITORY / "params.yaml"), Params.of({})
-    assert (shipped.settings, shipped.gate, shipped.monitor) == (bare.settings, bare.gate, bare.monitor)
+    assert (shipped.settings, shipped.gate, shipped.monitor) == (
+        bare.settings,
+        bare.gate,
+        bare.monitor,
+    )
     for group, keys in vars(bare.settings).items():
         assert set(vars(keys)) <= set(shipped.tree[group])

@@ -35,23 +35,38 @@ def assert_reads_as(path, frame):
 @given(
     seed=st.integers(0, 99),
     separator=st.sampled_from(",;\t|"),
-    marks=st.sampled_from([(".", ""), (",", ""), (".", ","), (",", "."), (",", "\u00a0"), (".", "'")]),
+    marks=st.sampled_from(
+        [(".", ""), (",", ""), (".", ","), (",", "."), (",", "\u00a0"), (".", "'")]
+    ),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     newline=st.sampled_from(["\n", "\r\n"]),
     layout=st.sampled_from(["%F %T", "%d.%m.%Y %H:%M", "%m/%d/%Y %H:%M"]),
-    names=st.sampled_from([("load", "temp"), ("负荷", "Температура"), ("% of a.b", "=1+1"), ("0", "1")]),
-    title=st.sampled_from([[], [["Export of 2024"], []], [["Export", "", ""], ["Site", "North", ""]]]),
+    names=st.sampled_from(
+        [("load", "temp"), ("负荷", "Температура"), ("% of a.b", "=1+1"), ("0", "1")]
+    ),
+    title=st.sampled_from(
+        [[], [["Export of 2024"], []], [["Export", "", ""], ["Site", "North", ""]]]
+    ),
     padding=st.booleans(),
     shuffled=st.booleans(),
     zipped=st.booleans(),
 )
-def test_a_table_written_in_any_text_form_reads_back_equal(seed, separator, marks, encoding, newline, layout, names, title, padding, shuffled, zipped):
+def test_a_table_written_in_any_text_form_reads_back_equal(
+    seed, separator, marks, encoding, newline, layout, names, title, padding, shuffled, zipped
+):
     frame = hourly(60, seed, start="2024-01-30").set_axis(["date", *names], axis=1)
     spelling = str.maketrans({".": marks[0], ",": marks[1]})
-    rows = [[time.strftime(layout), *(f"{value:,}".translate(spelling) for value in values)] for time, *values in (frame.sample(frac=1, random_state=seed) if shuffled else frame).to_numpy()]
+    rows = [
+        [time.strftime(layout), *(f"{value:,}".translate(spelling) for value in values)]
+        for time, *values in (
+            frame.sample(frac=1, random_state=seed) if shuffled else frame
+        ).to_numpy()
+    ]
     rows = [list(frame), *rows]
     if padding:
-        rows = [[*row, ""] for row in rows[:30]] + [[], [""] * 4] + [[*row, ""] for row in rows[30:]]
+        rows = (
+            [[*row, ""] for row in rows[:30]] + [[], [""] * 4] + [[*row, ""] for row in rows[30:]]
+        )
     text = io.StringIO()
     csv.writer(text, delimiter=separator, lineterminator=newline).writerows(title + rows)
     address = "memory://table.csv" + ".gz" * zipped
@@ -67,7 +82,9 @@ def test_a_windows_export_keeps_its_accents(tmp_path):
 
 
 def test_any_other_encoding_can_be_named(tmp_path):
-    hourly(60).set_axis(["日時", "電力需要", "気温"], axis=1).to_csv(tmp_path / "a.csv", encoding="cp932", index=False)
+    hourly(60).set_axis(["日時", "電力需要", "気温"], axis=1).to_csv(
+        tmp_path / "a.csv", encoding="cp932", index=False
+    )
     assert list(files.read_cells(str(tmp_path / "a.csv"), "cp932")) == ["日時", "電力需要", "気温"]
 
 
@@ -134,7 +151,9 @@ def test_a_file_that_grows_while_it_is_read_is_a_passing_fault(tmp_path, monkeyp
     path, local = tmp_path / "a.csv", type(fsspec.filesystem("file"))
     path.write_bytes(TEXT[:500])
     opened = local.open
-    monkeypatch.setattr(local, "open", lambda *args, **options: path.write_bytes(TEXT) and opened(*args, **options))
+    monkeypatch.setattr(
+        local, "open", lambda *args, **options: path.write_bytes(TEXT) and opened(*args, **options)
+    )
     with pytest.raises(PassingFault, match="still being written"):
         table_at(path)
 
@@ -148,9 +167,17 @@ def test_names_stay_text_in_a_spreadsheet():
     assert as_csv(frame) == "series,'+x\n'=cmd(),-1.0\n'@a,2.0\nplain,3.0\n"
 
 
-@given(st.sampled_from([None, "Asia/Kolkata", "Europe/Berlin"]), st.sampled_from(["10s", "h", "D", "MS"]), st.booleans())
+@given(
+    st.sampled_from([None, "Asia/Kolkata", "Europe/Berlin"]),
+    st.sampled_from(["10s", "h", "D", "MS"]),
+    st.booleans(),
+)
 def test_a_snapshot_reads_back_equal(tmp_path_factory, zone, freq, long):
-    frame = hourly(90, start="2024-03-30", freq=freq, tz=zone).assign(kind=["a", "b", None] * 30).drop(40)
+    frame = (
+        hourly(90, start="2024-03-30", freq=freq, tz=zone)
+        .assign(kind=["a", "b", None] * 30)
+        .drop(40)
+    )
     frame = pd.concat([frame.assign(id="z"), frame[20:].assign(id="007")]) if long else frame
     table, folder = read(frame, DataSettings()), tmp_path_factory.mktemp("snapshot")
     snapshot.save(table, folder)
@@ -161,5 +188,9 @@ def test_a_snapshot_reads_back_equal(tmp_path_factory, zone, freq, long):
 def test_a_new_day_changes_one_file_of_a_snapshot(tmp_path):
     for rows in (2000, 2024):
         snapshot.save(read(hourly(2024)[:rows], DataSettings()), tmp_path / str(rows))
-    changed = [path.name for path in (tmp_path / "2024").glob("*.parquet") if path.read_bytes() != (tmp_path / "2000" / path.name).read_bytes()]
+    changed = [
+        path.name
+        for path in (tmp_path / "2024").glob("*.parquet")
+        if path.read_bytes() != (tmp_path / "2000" / path.name).read_bytes()
+    ]
     assert changed == ["2024-03.parquet"]

@@ -66,7 +66,10 @@ def test_a_forecast_reads_nothing_from_its_origin_on(settings):
     frame.loc[695:703, "load"] = np.nan  # a gap that the origin cuts through
     table = table_of(frame)
     model, origin = fit(table, **settings), torch.tensor([700])
-    plain, changed = (next(model.forecasts(model.windows(each, each.ends), origin, [0.1])) for each in (table, scrambled(table, 700)))
+    plain, changed = (
+        next(model.forecasts(model.windows(each, each.ends), origin, [0.1]))
+        for each in (table, scrambled(table, 700))
+    )
     assert torch.equal(plain.forecast, changed.forecast)
     assert torch.equal(plain.bands, changed.bands)
 
@@ -77,18 +80,29 @@ def test_a_forecast_is_the_same_at_any_batch_size(settings):
     model = fit(table, **settings)
     windows, origins = model.windows(table, table.ends), torch.arange(700, 730)
     together = next(model.forecasts(windows, origins, [])).forecast
-    apart = torch.cat([next(model.forecasts(windows, origin, [])).forecast for origin in origins.split(1)])
+    apart = torch.cat(
+        [next(model.forecasts(windows, origin, [])).forecast for origin in origins.split(1)]
+    )
     torch.testing.assert_close(apart, together, atol=1e-3, rtol=0)
 
 
 def test_hourly_data_and_a_day_ahead_validate_on_28_days_and_gate_on_14():
     split = Split.by_horizon(table_of(hourly(9000)), 24, gate=True)
-    assert [int(part.ends[0] - part.starts[0]) for part in (split.validation, split.held_out)] == [672, 336]
+    assert [int(part.ends[0] - part.starts[0]) for part in (split.validation, split.held_out)] == [
+        672,
+        336,
+    ]
 
 
-@given(st.lists(st.tuples(st.integers(1, 150), st.integers(1, 12)), max_size=4), st.integers(2, 40), st.integers(1, 8))
+@given(
+    st.lists(st.tuples(st.integers(1, 150), st.integers(1, 12)), max_size=4),
+    st.integers(2, 40),
+    st.integers(1, 8),
+)
 def test_training_windows_stay_in_one_series_and_off_long_gaps(gaps, seq_len, pred_len):
-    frame = pd.concat([hourly(170).assign(id=name) for name in "ab"], ignore_index=True)[["id", "date", "load"]]
+    frame = pd.concat([hourly(170).assign(id=name) for name in "ab"], ignore_index=True)[
+        ["id", "date", "load"]
+    ]
     for start, length in gaps:
         frame.loc[start : start + length - 1, "load"] = np.nan
     table = table_of(frame)
@@ -109,16 +123,35 @@ def test_scores_skip_missing_actuals_and_are_safe_at_zeros():
     scores.add(forecast, actual, mask, mean=torch.tensor(10.0), std=torch.tensor(10.0))  # 0 and 20
     scores.add_bands(torch.stack([forecast - 1.5, forecast + 1], -1), actual, mask)
     assert scores.summary() == pytest.approx(
-        {"mae": 1.5, "mse": 2.5, "rmse": 2.5**0.5, "mape": 1.5, "mspe": 2.5, "coverage": 0.5, "pinball": 0.25}
-        | {"mae_original": 15, "mse_original": 250, "rmse_original": 250**0.5, "mape_original": 1, "mspe_original": 1}
+        {
+            "mae": 1.5,
+            "mse": 2.5,
+            "rmse": 2.5**0.5,
+            "mape": 1.5,
+            "mspe": 2.5,
+            "coverage": 0.5,
+            "pinball": 0.25,
+        }
+        | {
+            "mae_original": 15,
+            "mse_original": 250,
+            "rmse_original": 250**0.5,
+            "mape_original": 1,
+            "mspe_original": 1,
+        }
     )
 
 
-@pytest.mark.parametrize(("preset", "flags"), [("last_value", ["flat", "copy"]), ("seasonal_naive", ["copy"]), ("default", [])])
+@pytest.mark.parametrize(
+    ("preset", "flags"),
+    [("last_value", ["flat", "copy"]), ("seasonal_naive", ["copy"]), ("default", [])],
+)
 def test_flat_forecasts_and_delayed_copies_are_flagged(preset, flags):
     table = table_of(hourly())
     model = fit(table, preset=preset)
-    found = model.score(model.windows(table, table.ends), Split.by_horizon(table, 24, gate=True).held_out).flags()
+    found = model.score(
+        model.windows(table, table.ends), Split.by_horizon(table, 24, gate=True).held_out
+    ).flags()
     assert [word for word in ("flat", "copy") if word in " ".join(found)] == flags
 
 
@@ -129,7 +162,11 @@ def test_training_stops_early_when_validation_stops_improving():
     assert steps == [2, 4, 6]
 
 
-@pytest.mark.parametrize("settings", [{"paths": "network"}, {"preset": "paper", "max_steps": 100, "seq_len": 24}], ids=str)
+@pytest.mark.parametrize(
+    "settings",
+    [{"paths": "network"}, {"preset": "paper", "max_steps": 100, "seq_len": 24}],
+    ids=str,
+)
 def test_interrupted_training_resumes_to_the_same_weights(settings, tmp_path):
     table, checkpoint, seen = table_of(hourly(600)), tmp_path / "checkpoint", []
 
@@ -140,7 +177,9 @@ def test_interrupted_training_resumes_to_the_same_weights(settings, tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         fit(table, Session(checkpoint=checkpoint, log=interrupt), **settings)
-    resumed = fit(table, Session(checkpoint=checkpoint, log=lambda step, _: seen.append(step)), **settings)
+    resumed = fit(
+        table, Session(checkpoint=checkpoint, log=lambda step, _: seen.append(step)), **settings
+    )
     assert seen == sorted(set(seen))
     assert same(resumed.method, fit(table, **settings).method)
 
@@ -155,10 +194,21 @@ def test_two_processes_under_torchrun_match_one(tmp_path):
     )
     from tests.projects import free_port
 
-    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1]), "GLOO_SOCKET_IFNAME": "lo"}
+    torchrun = [
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={free_port()}",
+    ]
+    environment = os.environ | {
+        "PYTHONPATH": str(Path(__file__).parents[1]),
+        "GLOO_SOCKET_IFNAME": "lo",
+    }
     for launcher in ([], torchrun):
-        subprocess.run([sys.executable, *launcher, script, tmp_path / "out"], env=environment, check=True)
+        subprocess.run(
+            [sys.executable, *launcher, script, tmp_path / "out"], env=environment, check=True
+        )
     alone, first, second = (pd.read_parquet(tmp_path / f"out{rank}") for rank in ("", 0, 1))
     assert first.equals(second)
     pd.testing.assert_frame_equal(first, alone, rtol=1e-3)

@@ -23,7 +23,9 @@ def mae(model, frame, column, origins, **options):
     for origin in origins:
         future = {"future": frame[origin:]} if model.settings.data.future_columns else {}
         forecast = model.predict(frame[:origin], **future).query("series == @column")["forecast"]
-        errors.append(forecast.to_numpy() - frame[column][origin : origin + len(forecast)].to_numpy())
+        errors.append(
+            forecast.to_numpy() - frame[column][origin : origin + len(forecast)].to_numpy()
+        )
     return np.abs(errors).mean()
 
 
@@ -49,26 +51,36 @@ def test_every_preset_gives_a_dated_forecast_and_survives_saving(preset, tmp_pat
 def test_seasonal_naive_repeats_yesterday():
     frame = hourly(300)
     forecast = fit(frame, preset="seasonal_naive", pred_len=30).predict(frame)
-    np.testing.assert_allclose(forecast["forecast"][:30], np.tile(frame["load"][-24:], 2)[:30], rtol=1e-6)
+    np.testing.assert_allclose(
+        forecast["forecast"][:30], np.tile(frame["load"][-24:], 2)[:30], rtol=1e-6
+    )
 
 
 def test_the_default_beats_the_baselines_on_later_rows():
     frame = hourly(2000)
-    errors = {name: mae(fit(frame[:1500], preset=name), frame, "load", range(1500, 1970, 23)) for name in PRESETS if name != "paper"}
+    errors = {
+        name: mae(fit(frame[:1500], preset=name), frame, "load", range(1500, 1970, 23))
+        for name in PRESETS
+        if name != "paper"
+    }
     assert min(errors, key=errors.get) == "default"
 
 
 def test_the_papers_network_learns():
     frame = hourly(1500)
     options = {"preset": "paper", "d_model": 16, "seq_len": 24, "learning_rate": 0.01, "epochs": 3}
-    untrained, trained = (fit(frame, **options, max_steps=steps).model.validation["mse"] for steps in (1, 150))
+    untrained, trained = (
+        fit(frame, **options, max_steps=steps).model.validation["mse"] for steps in (1, 150)
+    )
     assert trained < untrained / 4
 
 
 def test_a_seed_fixes_the_weights_and_leaves_the_callers_random_state_alone():
     torch.manual_seed(7)
     before = torch.get_rng_state()
-    first, again, other = (fit(hourly(400), preset="paper", seed=seed).predict(hourly(400)) for seed in (1, 1, 2))
+    first, again, other = (
+        fit(hourly(400), preset="paper", seed=seed).predict(hourly(400)) for seed in (1, 1, 2)
+    )
     assert first.equals(again)
     assert not first.equals(other)
     assert torch.equal(before, torch.get_rng_state())
@@ -94,7 +106,9 @@ def test_a_loss_that_is_not_finite_fails_the_fit():
 )
 def test_unusual_shapes_work(preset, settings):
     frame = hourly(300)
-    assert np.isfinite(fit(frame, preset=preset, **settings).predict(frame).iloc[:, 2:]).all(axis=None)
+    assert np.isfinite(fit(frame, preset=preset, **settings).predict(frame).iloc[:, 2:]).all(
+        axis=None
+    )
 
 
 @pytest.mark.parametrize(("rows", "pred_len"), [(99, 24), (84, 24), (15, 1), (700, 200)])
@@ -156,7 +170,9 @@ def test_quantiles_cover_never_cross_and_widen():
     for origin in range(3000, 3970, 11):
         forecast = model.predict(frame[:origin], quantiles=[0.9, 0.025, 0.1, 0.5])
         assert (np.diff(forecast[["q2.5", "q10", "q50", "q90"]]) >= 0).all()
-        assert (np.diff((forecast["q90"] - forecast["q10"]).to_numpy().reshape(3, 24)) > -1e-3).all()
+        assert (
+            np.diff((forecast["q90"] - forecast["q10"]).to_numpy().reshape(3, 24)) > -1e-3
+        ).all()
         actual = frame[origin : origin + 24].melt("date")["value"]
         inside.append(actual.between(forecast["q10"], forecast["q90"]).mean())
     width = (forecast["q90"] - forecast["q10"])[48:]
@@ -166,7 +182,9 @@ def test_quantiles_cover_never_cross_and_widen():
 
 def test_bounds_hold_for_the_forecast_and_its_band():
     frame = hourly().assign(temp=lambda frame: (frame["temp"] - 10).clip(lower=0))
-    free, bound = (fit(frame, bounds=bounds).predict(frame)[24:] for bounds in ({}, {"temp": [0, None]}))
+    free, bound = (
+        fit(frame, bounds=bounds).predict(frame)[24:] for bounds in ({}, {"temp": [0, None]})
+    )
     assert free["q10"].min() < 0
     assert bound[["forecast", "q10"]].min(axis=None) == 0
 
@@ -192,7 +210,10 @@ def driven():
 def test_known_future_inputs_are_used(driven):
     frame, model = driven
     origins = range(1700, 1970, 20)
-    assert mae(model, frame, "load", origins) < mae(fit(frame[:1700], target="load"), frame, "load", origins) / 3
+    assert (
+        mae(model, frame, "load", origins)
+        < mae(fit(frame[:1700], target="load"), frame, "load", origins) / 3
+    )
 
 
 def test_future_inputs_may_be_rows_with_blank_targets(driven):
@@ -215,21 +236,33 @@ def test_public_holidays_are_foreseen():
     frame["load"] -= 500 * off
     ascension = frame.index[frame["date"] == "2023-05-18"][0]
     past = frame[: ascension - 3]
-    aware, blind = (fit(past, pred_len=7, holidays=place).predict(past)["forecast"][3] for place in ("DE", None))
+    aware, blind = (
+        fit(past, pred_len=7, holidays=place).predict(past)["forecast"][3] for place in ("DE", None)
+    )
     assert abs(aware - frame["load"][ascension]) < 120 < 300 < abs(blind - frame["load"][ascension])
 
 
 def long_table(spans):
-    parts = [hourly(rows, seed, start).assign(id=name, y=lambda f, s=seed: f["load"] * 10**s) for seed, (name, start, rows) in enumerate(spans)]
+    parts = [
+        hourly(rows, seed, start).assign(id=name, y=lambda f, s=seed: f["load"] * 10**s)
+        for seed, (name, start, rows) in enumerate(spans)
+    ]
     return pd.concat(parts)[["id", "date", "y"]]
 
 
 def test_a_long_table_is_forecast_from_each_series_own_end_and_takes_new_series():
-    spans = [("a", "2024-01-01", 900), ("b", "2024-02-01", 700), ("new", "2023-01-01", 600), ("young", "2024-01-01", 5)]
+    spans = [
+        ("a", "2024-01-01", 900),
+        ("b", "2024-02-01", 700),
+        ("new", "2023-01-01", 600),
+        ("young", "2024-01-01", 5),
+    ]
     model = fit(long_table(spans[:2]))
     with pytest.warns(UserWarning, match="fewer than .* young"):
         forecast = model.predict(long_table(spans)).groupby("series")
-    assert list(forecast["time"].first()) == [pd.Timestamp(start) + pd.Timedelta(hours=rows) for _, start, rows in spans[:3]]
+    assert list(forecast["time"].first()) == [
+        pd.Timestamp(start) + pd.Timedelta(hours=rows) for _, start, rows in spans[:3]
+    ]
     np.testing.assert_allclose(forecast["forecast"].mean(), [1e3, 1e4, 1e5], rtol=0.05)
 
 
@@ -296,6 +329,16 @@ def test_a_wrong_setting_is_named(settings, message):
 
 def test_the_model_needs_none_of_the_pipelines_libraries():
     script = "from informer import Forecaster; import sys; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout.split()
     assert "torch" in loaded
-    assert not {"mlflow", "dvc", "great_expectations", "airflow", "pipeline", "yaml", "holidays"} & set(loaded)
+    assert not {
+        "mlflow",
+        "dvc",
+        "great_expectations",
+        "airflow",
+        "pipeline",
+        "yaml",
+        "holidays",
+    } & set(loaded)

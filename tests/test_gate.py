@@ -32,7 +32,12 @@ def test_the_rule(comparison, behind, provisional, outcome):
 
 
 def fit(table, preset, gate=True):
-    return Model.fit(Settings.from_keywords({"preset": preset}), table, Split.by_horizon(table, 24, gate=gate), Session())
+    return Model.fit(
+        Settings.from_keywords({"preset": preset}),
+        table,
+        Split.by_horizon(table, 24, gate=gate),
+        Session(),
+    )
 
 
 @pytest.fixture(scope="module")

@@ -18,8 +18,18 @@ def health(empty, origins, miss, *sets):
     job = empty.job("data.name=m", *sets)
     for origin in origins:
         times = pd.date_range(FRAME["date"][origin - 1], periods=25, freq="h")[1:]
-        values = FRAME["load"].reindex(range(origin, origin + 24)).fillna(0).to_numpy() + miss * SPREAD
-        frame = pd.DataFrame({"series": "load", "time": times, "forecast": values, "q10": values - 0.2 * SPREAD, "q90": values + 1})
+        values = (
+            FRAME["load"].reindex(range(origin, origin + 24)).fillna(0).to_numpy() + miss * SPREAD
+        )
+        frame = pd.DataFrame(
+            {
+                "series": "load",
+                "time": times,
+                "forecast": values,
+                "q10": values - 0.2 * SPREAD,
+                "q90": values + 1,
+            }
+        )
         ForecastStore(job.project, "m").issue(frame, FRAME["date"][origin - 1], 1, str(miss))
     return monitoring.assess(job, TABLE)
 
@@ -28,8 +38,20 @@ def test_the_latest_revision_is_scored_against_seasonal_naive_on_the_same_points
     health(empty, [1152, 1176, 1200], 5)
     found = health(empty, [1152, 1176, 1200], 0.1)
     naive = np.abs(FRAME["load"].diff(24)[-48:]).mean() / SPREAD
-    assert found.overall == pytest.approx({"mae": 0.1, "bias": 0.1, "naive": naive, "ratio": 0.1 / naive, "coverage": 1, "points": 48}, rel=1e-4)
-    assert [len(rows) for rows in (found.by_origin, found.by_lead, found.by_series, found.by_version)] == [2, 24, 1, 1]
+    assert found.overall == pytest.approx(
+        {
+            "mae": 0.1,
+            "bias": 0.1,
+            "naive": naive,
+            "ratio": 0.1 / naive,
+            "coverage": 1,
+            "points": 48,
+        },
+        rel=1e-4,
+    )
+    assert [
+        len(rows) for rows in (found.by_origin, found.by_lead, found.by_series, found.by_version)
+    ] == [2, 24, 1, 1]
     assert found.alerts == []
 
 

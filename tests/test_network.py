@@ -15,7 +15,9 @@ from informer.training import learning_rate
 
 
 def settings(**keywords):
-    return Settings.from_keywords({"d_model": 16, "n_heads": 4, "d_ff": 16, "dropout": 0} | keywords)
+    return Settings.from_keywords(
+        {"d_model": 16, "n_heads": 4, "d_ff": 16, "dropout": 0} | keywords
+    )
 
 
 @given(st.integers(1, 12), st.booleans())
@@ -33,7 +35,12 @@ def test_decoding_only_the_last_steps_changes_nothing(label_len, pred_len, mix, 
     torch.manual_seed(0)
     network = Informer(settings(preset="paper", mix=mix, attn=attn, factor=1).model, 2, 2, 1).eval()
     length = label_len + pred_len
-    inputs = [torch.randn(3, 20, 2), torch.randn(3, 20, 1), torch.randn(3, length, 2), torch.randn(3, length, 1)]
+    inputs = [
+        torch.randn(3, 20, 2),
+        torch.randn(3, 20, 1),
+        torch.randn(3, length, 2),
+        torch.randn(3, length, 1),
+    ]
     whole = network(*inputs, keep=length)[:, -pred_len:]
     torch.testing.assert_close(network(*inputs, keep=pred_len), whole, atol=1e-5, rtol=1e-4)
 
@@ -44,7 +51,9 @@ def test_the_fast_linear_layer_has_the_values_and_gradients_of_the_plain_one():
     assert "Addmm" not in str(fast.grad_fn.next_functions)
     torch.testing.assert_close(fast, plain, atol=1e-4, rtol=1e-4)
     push = torch.randn_like(plain)
-    for ours, theirs in zip(*(torch.autograd.grad(out, inputs, push) for out in (fast, plain)), strict=True):
+    for ours, theirs in zip(
+        *(torch.autograd.grad(out, inputs, push) for out in (fast, plain)), strict=True
+    ):
         torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=1e-3)
 
 
@@ -58,7 +67,12 @@ def test_dropout_drops_each_place_at_its_rate_and_keeps_the_mean():
 
 def test_the_papers_rate_is_halved_each_epoch_from_the_third():
     train = settings(preset="paper").train
-    assert [learning_rate(train, 10 * epoch, 60, 10) for epoch in range(4)] == [1e-4, 1e-4, 5e-5, 2.5e-5]
+    assert [learning_rate(train, 10 * epoch, 60, 10) for epoch in range(4)] == [
+        1e-4,
+        1e-4,
+        5e-5,
+        2.5e-5,
+    ]
 
 
 def test_the_cosine_rate_warms_up_and_ends_near_zero():

@@ -23,19 +23,25 @@ def state(project):
 def assert_tidy(project):
     assert not list(project.root.glob("state/work/*/*"))
     assert not list(project.root.glob("state/checkpoints/*"))
-    assert "RUNNING" not in {run.info.status for run in project.registry.runs.runs() + project.registry.log.runs()}
+    assert "RUNNING" not in {
+        run.info.status for run in project.registry.runs.runs() + project.registry.log.runs()
+    }
 
 
 def test_repeating_a_night_adds_nothing_whatever_happens_to_later_rows(project):
     before, runs = state(project), len(project.registry.runs.runs())
-    project.edit_source(lambda frame: frame.assign(load=frame["load"].mask(frame["date"] >= "2024-03-12", -1e9)))
+    project.edit_source(
+        lambda frame: frame.assign(load=frame["load"].mask(frame["date"] >= "2024-03-12", -1e9))
+    )
     assert "nothing is trained" in project.run("run", "--as-of", "2024-03-12", *project.POOR)
     assert (state(project), len(project.registry.runs.runs())) == (before, runs)
     assert_tidy(project)
 
 
 def test_failed_training_keeps_the_champion_and_still_forecasts(project):
-    output = project.run(*NEXT, "--set", "model.preset=paper", "--set", "train.learning_rate=1e30", code=2)
+    output = project.run(
+        *NEXT, "--set", "model.preset=paper", "--set", "train.learning_rate=1e30", code=2
+    )
     assert output.count("Error:") == 1
     assert "loss is not finite" in output
     assert project.forecasts()["20240312T230000/r0001.parquet"]["version"][0] == 2
@@ -46,7 +52,11 @@ def test_failed_training_keeps_the_champion_and_still_forecasts(project):
 
 def test_a_change_of_units_stops_training_and_forecast_until_it_is_accepted(project):
     before = state(project)
-    project.edit_source(lambda frame: frame.assign(load=frame["load"].mask(frame["date"] >= "2024-03-12", frame["load"] * 1000)))
+    project.edit_source(
+        lambda frame: frame.assign(
+            load=frame["load"].mask(frame["date"] >= "2024-03-12", frame["load"] * 1000)
+        )
+    )
     assert "Rule 'units'" in project.run(*NEXT, code=2)
     assert state(project) == before
     (stopped,) = [run for run in project.registry.runs.runs() if run.info.status == "FAILED"]
@@ -68,7 +78,11 @@ def test_kills_in_every_stage_and_then_a_retry_end_where_an_unbroken_night_ends(
     night = (*NEXT, "--set", "train.max_steps=300", "--set", "train.patience=99")
     twin = type(project)(shutil.copytree(project.root, tmp_path / "twin"))
     twin.run(*night)
-    for sign in ("work/*/*/dvc.lock", "checkpoints/*/main.safetensors", "work/*/*/data/metrics.json"):
+    for sign in (
+        "work/*/*/dvc.lock",
+        "checkpoints/*/main.safetensors",
+        "work/*/*/data/metrics.json",
+    ):
         victim = project.start(*night, start_new_session=True)
         wait_for(lambda sign=sign: list((project.root / "state").glob(sign)), pause=0.02)
         os.killpg(victim.pid, signal.SIGKILL)
@@ -86,7 +100,14 @@ def test_a_short_file_with_odd_names_keeps_its_settings_and_gets_a_provisional_c
     frame = hourly(99).set_axis(["when", "=SUM(A1) $(touch hacked)", "<b>ü/..</b>"], axis=1)
     frame.iloc[50, 1] = -999
     frame.to_csv(empty.root / "my data; v2.csv", index=False, sep=";", decimal=",")
-    settings = ("--set", "data.missing_values=-999", "--set", "window.seq_len=null", "--set", "candidates.deep={model.e_layers: 3}")
+    settings = (
+        "--set",
+        "data.missing_values=-999",
+        "--set",
+        "window.seq_len=null",
+        "--set",
+        "candidates.deep={model.e_layers: 3}",
+    )
     output = empty.run("run", "my data; v2.csv", *settings)
     assert "my_data_v2-M-24 version 1: provisional" in output
     assert "1 values are blank" in output
@@ -95,7 +116,12 @@ def test_a_short_file_with_odd_names_keeps_its_settings_and_gets_a_provisional_c
     assert list(forecast["series"].unique()) == ["'=SUM(A1) $(touch hacked)", "<b>ü/..</b>"]
     assert len(empty.forecasts("my_data_v2-M-24")) == 1
     registry = empty.job("data.source=my data; v2.csv").existing().registry
-    assert set(registry.runs.candidates(registry.version(1).run)) == {"main", "deep", "ridge", "seasonal_naive"}
+    assert set(registry.runs.candidates(registry.version(1).run)) == {
+        "main",
+        "deep",
+        "ridge",
+        "seasonal_naive",
+    }
     assert "<b>ü" not in (empty.root / "reports/my_data_v2-M-24.html").read_text()
     assert not list(empty.root.rglob("hacked"))
 
@@ -123,12 +149,18 @@ def test_where_a_source_has_two_models_a_name_or_a_horizon_picks_one(project):
 
 def test_a_replay_runs_apart_from_the_live_model_and_resumes(project):
     before = state(project)
-    replay = lambda last: json.loads(project.start("replay", "load.csv", "--from", "2024-03-20", "--to", last, "--json", stderr=None).communicate()[0])  # noqa: E731
+    replay = lambda last: json.loads(
+        project.start(
+            "replay", "load.csv", "--from", "2024-03-20", "--to", last, "--json", stderr=None
+        ).communicate()[0]
+    )
     folder = project.root / replay("2024-03-20")["folder"]
     stamp = (folder / "nights/20240320T0000.parquet").stat().st_mtime_ns
     result = replay("2024-03-21")
     assert (folder / "nights/20240320T0000.parquet").stat().st_mtime_ns == stamp
-    assert {name: row["points"] for name, row in result["policies"].items()} == dict.fromkeys(["every_night", "frozen", "gated", "ridge"], 96)
+    assert {name: row["points"] for name, row in result["policies"].items()} == dict.fromkeys(
+        ["every_night", "frozen", "gated", "ridge"], 96
+    )
     assert result["policies"]["gated"]["ratio"] < 1
     assert state(project) == before
 

@@ -1,6 +1,5 @@
 """The registry's rules, on a copy of three real nights."""
 
-
 import mlflow
 import pandas as pd
 import pytest
@@ -10,7 +9,7 @@ from pipeline import commands, forecasting
 from pipeline.registry import Registry
 from tests.projects import NAME
 
-NIGHTS = [("promoted", 1), ("promoted", 2), ("deferred", 3)]
+NIGHTS = [("promoted", 1), ("promoted", 2), ("rejected", 3)]
 
 
 def issue(project, as_of="2024-03-12"):
@@ -25,22 +24,43 @@ def corrupt(project, number):
 
 def test_a_better_challenger_is_promoted_and_a_worse_one_refused(project):
     assert project.outcomes() == NIGHTS
-    assert "version 3: rejected. No clear win" in project.run("promote", "--version", 3)
+    assert "version 1: rejected. No clear win" in project.run("promote", "--version", 1)
     assert (project.registry.alias("champion"), project.registry.alias("challenger")) == (2, 3)
     assert "A clear win" in project.registry.client.get_model_version(NAME, "2").description
-    assert {key: project.status()[key] for key in ("model", "champion", "versions")} == {"model": NAME, "champion": 2, "versions": 3}
+    assert {key: project.status()[key] for key in ("model", "champion", "versions")} == {
+        "model": NAME,
+        "champion": 2,
+        "versions": 3,
+    }
 
 
 def test_a_run_holds_settings_curves_data_scores_and_plots(project):
     client, run_id = project.registry.client, project.registry.version(2).run
     run = client.get_run(run_id)
     assert run.data.params["model.d_model"] == "8"
-    assert run.inputs.dataset_inputs[0].dataset.digest == project.registry.version(2).tags["snapshot"]
-    scores = {name + scale for name in ("mae", "mse", "rmse", "mape", "mspe") for scale in ("", "_original")}
-    assert scores | {"coverage", "pinball", "ridge_mae", "seasonal_naive_mse"} <= set(run.data.metrics)
+    assert (
+        run.inputs.dataset_inputs[0].dataset.digest == project.registry.version(2).tags["snapshot"]
+    )
+    scores = {
+        name + scale
+        for name in ("mae", "mse", "rmse", "mape", "mspe")
+        for scale in ("", "_original")
+    }
+    assert scores | {"coverage", "pinball", "ridge_mae", "seasonal_naive_mse"} <= set(
+        run.data.metrics
+    )
     assert len(client.get_metric_history(run_id, "validation_loss")) > 1
-    kept = {file.path for folder in (None, "evaluation", "validation", "recipe") for file in client.list_artifacts(run_id, folder)}
-    assert {"report.html", "evaluation/forecast.png", "validation/series.html", "recipe/dvc.lock"} <= kept
+    kept = {
+        file.path
+        for folder in (None, "evaluation", "validation", "recipe")
+        for file in client.list_artifacts(run_id, folder)
+    }
+    assert {
+        "report.html",
+        "evaluation/forecast.png",
+        "validation/series.html",
+        "recipe/dvc.lock",
+    } <= kept
     assert list(project.registry.runs.candidates(run_id)) == ["main", "ridge", "seasonal_naive"]
 
 
@@ -65,7 +85,12 @@ def test_a_rollback_revises_the_forecast_bars_the_version_and_survives_the_next_
     assert project.registry.alias("champion") == 1
     project.promotion.release()
     commands.promote(project.job(), 4, None, force=False, reason="")
-    assert project.outcomes()[3:] == [("rolled back", 2), ("held", 4), ("released", None), ("promoted", 4)]
+    assert project.outcomes()[3:] == [
+        ("rolled back", 2),
+        ("held", 4),
+        ("released", None),
+        ("promoted", 4),
+    ]
 
 
 def test_a_backfill_uses_the_champion_of_its_date_and_leaves_the_alias_alone(project):
@@ -101,7 +126,9 @@ def test_a_champion_that_does_not_load_is_an_error_and_a_rollback_cures_it(proje
     assert project.promotion.roll_back("").champion == 1
 
 
-def test_a_crash_between_deciding_and_moving_the_alias_is_finished_and_not_taken_for_a_manual_move(project, monkeypatch):
+def test_a_crash_between_deciding_and_moving_the_alias_is_finished_and_not_taken_for_a_manual_move(
+    project, monkeypatch
+):
     with monkeypatch.context() as crash:
         crash.setattr(Registry, "apply", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
@@ -122,13 +149,17 @@ def test_a_promotion_racing_a_rollback_leaves_the_alias_where_the_log_says(proje
 
 def test_corrected_data_gets_a_new_revision_and_the_same_data_none(project):
     assert not issue(project).new
-    project.edit_source(lambda frame: frame.assign(load=frame["load"].mask(frame["date"] == "2024-03-11 20:00", 900)))
+    project.edit_source(
+        lambda frame: frame.assign(
+            load=frame["load"].mask(frame["date"] == "2024-03-11 20:00", 900)
+        )
+    )
     assert [issue(project).frame["revision"][0] for _ in range(2)] == [2, 2]
 
 
 def test_pruning_spares_every_version_that_served_and_it_can_still_be_rebuilt(project):
     project.run("run", "--as-of", "2024-03-13", *project.POOR)
-    models = lambda: len(list(project.root.glob("state/artifacts/**/weights.safetensors")))  # noqa: E731
+    models = lambda: len(list(project.root.glob("state/artifacts/**/weights.safetensors")))
     assert (models(), project.promotion.prune(keep=1), models()) == (4, [3], 3)
     (project.root / "load.csv").unlink()
     assert "bit for bit" in project.run("reproduce", "--version", 2)

@@ -16,7 +16,31 @@ def understood(frame, as_of=None, **data):
     return read(frame, Settings.from_keywords(data).data, as_of=as_of)
 
 
-@pytest.mark.parametrize("freq", ["s", "30s", "min", "10min", "15min", "30min", "h", "6h", "D", "B", "W-TUE", "2W", "28D", "MS", "ME", "BME", "QS", "QE", "YS", "YE"])
+@pytest.mark.parametrize(
+    "freq",
+    [
+        "s",
+        "30s",
+        "min",
+        "10min",
+        "15min",
+        "30min",
+        "h",
+        "6h",
+        "D",
+        "B",
+        "W-TUE",
+        "2W",
+        "28D",
+        "MS",
+        "ME",
+        "BME",
+        "QS",
+        "QE",
+        "YS",
+        "YE",
+    ],
+)
 def test_any_regular_frequency_is_inferred_and_continued(freq):
     frame = hourly(70, start="1950-01-01", freq=freq)
     table = understood(frame[:60].drop([20, 21, 40]))
@@ -41,11 +65,19 @@ TIME_FORMS = {
     "day first": lambda t: {"when": t.dt.strftime("%d.%m.%Y %H:%M")},
     "month first": lambda t: {"when": t.dt.strftime("%-m/%-d/%y %-I:%M %p")},
     "month names": lambda t: {"when": t.dt.strftime("%d %b %Y %H:%M")},
-    "midnight without a time": lambda t: {"when": t.dt.strftime("%d/%m/%Y %H:%M").str.removesuffix(" 00:00")},
-    "midnight as 24:00": lambda t: {"when": (t - pd.Timedelta(hours=1)).dt.strftime("%F ") + ((t.dt.hour - 1) % 24 + 1).map("{:02}:00".format)},
+    "midnight without a time": lambda t: {
+        "when": t.dt.strftime("%d/%m/%Y %H:%M").str.removesuffix(" 00:00")
+    },
+    "midnight as 24:00": lambda t: {
+        "when": (t - pd.Timedelta(hours=1)).dt.strftime("%F ")
+        + ((t.dt.hour - 1) % 24 + 1).map("{:02}:00".format)
+    },
     "date and hour": lambda t: {"Hour": t.dt.hour, "Day": t.dt.strftime("%F")},
     "date and time": lambda t: {"d": t.dt.strftime("%d/%m/%Y"), "t": t.dt.strftime("%H:%M:%S")},
-    "compact date and hour": lambda t: {"date": t.dt.strftime("%Y%m%d").astype(int), "hr": t.dt.hour},
+    "compact date and hour": lambda t: {
+        "date": t.dt.strftime("%Y%m%d").astype(int),
+        "hr": t.dt.hour,
+    },
     "compact": lambda t: {"stamp": t.dt.strftime("%Y%m%d%H").astype(int)},
     "compact, named otherwise": lambda t: {"Tag": t.dt.strftime("%Y%m%d%H%M").astype(int)},
     "parts": lambda t: {"YEAR": t.dt.year, "month": t.dt.month, "day": t.dt.day, "hour": t.dt.hour},
@@ -66,7 +98,9 @@ def test_time_is_found_in_any_form(form):
 @pytest.mark.parametrize("layout", ["%d/%m/%Y", "%m/%d/%Y"])
 def test_day_and_month_order_comes_from_the_whole_column_or_is_refused(layout):
     monthly = hourly(40, freq="MS")
-    assert list(understood(monthly.assign(date=monthly["date"].dt.strftime(layout))).times) == list(monthly["date"])
+    assert list(understood(monthly.assign(date=monthly["date"].dt.strftime(layout))).times) == list(
+        monthly["date"]
+    )
     days = hourly(12, freq="D")
     typed = days.assign(date=days["date"].dt.strftime(layout))
     with pytest.raises(InformerError, match=r"data\.day_first"):
@@ -79,7 +113,10 @@ def test_day_and_month_order_comes_from_the_whole_column_or_is_refused(layout):
 def test_clock_changes_are_read_from_offsets_or_a_named_zone(zone, freq):
     times = pd.Series(pd.date_range("2024-02-01", "2024-12-01", freq=freq, tz=zone))
     frame = pd.DataFrame({"v": np.sin(times.index)})
-    for table in (understood(frame.assign(at=times.astype(str))), understood(frame.assign(at=times.dt.tz_localize(None)), timezone=zone)):
+    for table in (
+        understood(frame.assign(at=times.astype(str))),
+        understood(frame.assign(at=times.dt.tz_localize(None)), timezone=zone),
+    ):
         assert table.times.equals(pd.DatetimeIndex(times))
         assert not table.notes
 
@@ -117,7 +154,13 @@ def test_disorder_repeats_gaps_and_codes_each_follow_one_rule_and_are_counted():
 
 
 def test_counters_are_left_out_and_text_and_flags_are_inputs():
-    frame = hourly(100).assign(No=range(1, 101), wind=["N", "S"] * 50, open=[True, False] * 50, note=[f"n{i}" for i in range(100)], nothing=None)
+    frame = hourly(100).assign(
+        No=range(1, 101),
+        wind=["N", "S"] * 50,
+        open=[True, False] * 50,
+        note=[f"n{i}" for i in range(100)],
+        nothing=None,
+    )
     table = understood(frame)
     assert (table.schema.targets, table.schema.past) == (("load", "temp"), ("wind", "open"))
     for note in ("row counter: No", "categories: note", "empty: nothing"):
@@ -125,7 +168,11 @@ def test_counters_are_left_out_and_text_and_flags_are_inputs():
     assert list(table.to_frame()["wind"][:2]) == ["N", "S"]
 
 
-@pytest.mark.parametrize("ids", [{"unique_id": ["a", "b"]}, {"town": ["Ås", "北京"]}, {"store": [1, 2]}, {"shop": [7, 9]}], ids=str)
+@pytest.mark.parametrize(
+    "ids",
+    [{"unique_id": ["a", "b"]}, {"town": ["Ås", "北京"]}, {"store": [1, 2]}, {"shop": [7, 9]}],
+    ids=str,
+)
 def test_a_long_table_is_recognised(ids):
     ((name, values),) = ids.items()
     frame = pd.concat(hourly(50 + 10 * i).assign(**{name: value}) for i, value in enumerate(values))
@@ -135,7 +182,9 @@ def test_a_long_table_is_recognised(ids):
 
 
 def test_a_long_table_may_need_two_id_columns():
-    frame = pd.concat(hourly(50).assign(store=store, item=item) for store in (1, 2) for item in "xy")
+    frame = pd.concat(
+        hourly(50).assign(store=store, item=item) for store in (1, 2) for item in "xy"
+    )
     assert understood(frame).ids == ("1/x", "1/y", "2/x", "2/y")
 
 

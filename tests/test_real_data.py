@@ -25,22 +25,41 @@ def test_the_evaluator_reproduces_the_reference_baselines(dataset, mirror, empty
     source = str(mirror / f"{dataset}.csv") if dataset == "ECL_7clients" else dataset
     rows = BASELINES[BASELINES["dataset"] == dataset]
     for row in rows.groupby("features").nth([0, -1]).itertuples():
-        for column, preset in {"last": "last_value", "seasonal": "seasonal_naive", "ridge": "ridge"}.items():
-            settings = {"data.source": source, "data.features": row.features, "window.pred_len": row.pred_len, "window.seq_len": None}
+        for column, preset in {
+            "last": "last_value",
+            "seasonal": "seasonal_naive",
+            "ridge": "ridge",
+        }.items():
+            settings = {
+                "data.source": source,
+                "data.features": row.features,
+                "window.pred_len": row.pred_len,
+                "window.seq_len": None,
+            }
             result = benchmark(Project.find(), settings | {"model.preset": preset}, baselines=False)
             assert result["test_windows"] == row.test_windows
             for score in ("mse", "mae"):
-                assert result[score] == pytest.approx(getattr(row, f"{column}_{score}"), abs=1e-4), (row, preset)
+                assert result[score] == pytest.approx(
+                    getattr(row, f"{column}_{score}"), abs=1e-4
+                ), (row, preset)
 
 
 def test_the_default_beats_ridge_on_etth1_through_the_command_line(mirror, empty):
-    output = empty.start("benchmark", "ETTh1", "--json", "--set", "window.seq_len=null", stderr=None).communicate()[0]
+    output = empty.start(
+        "benchmark", "ETTh1", "--json", "--set", "window.seq_len=null", stderr=None
+    ).communicate()[0]
     result = json.loads(output)
     assert result["test_windows"] == 2857
-    assert result["mse"] < result["baselines"]["ridge"]["mse"] < result["baselines"]["seasonal_naive"]["mse"]
+    assert (
+        result["mse"]
+        < result["baselines"]["ridge"]["mse"]
+        < result["baselines"]["seasonal_naive"]["mse"]
+    )
 
 
-@pytest.mark.parametrize("name", ["ETTh1", "ETTh2", "ETTm1", "ETTm2", "WTH", "ECL_7clients", "ECL_203clients_1000h"])
+@pytest.mark.parametrize(
+    "name", ["ETTh1", "ETTh2", "ETTm1", "ETTm2", "WTH", "ECL_7clients", "ECL_203clients_1000h"]
+)
 def test_a_pass_over_the_catalogue_raises_no_false_stop(name, mirror, empty):
     """The first weeks night by night, and then a night a week: a row stays new for six weeks."""
     table = Source.named(Project.find(), str(mirror / f"{name}.csv")).read(DataSettings())
@@ -48,7 +67,11 @@ def test_a_pass_over_the_catalogue_raises_no_false_stop(name, mirror, empty):
     for rows in [*range(7 * day, 42 * day, day), *range(42 * day, len(table.values), 7 * day)]:
         night = table.cut(table.starts[:-1], np.array([min(rows, len(table.values))]))
         facts = measure(night, Split.by_horizon(night, 24, gate=True).train.ends, Expected())
-        broken = [rule.name for rule in RULES if rule.stops and (facts[rule.name] == 0).mean() < rule.mostly]
+        broken = [
+            rule.name
+            for rule in RULES
+            if rule.stops and (facts[rule.name] == 0).mean() < rule.mostly
+        ]
         assert not broken, night.last_time
 
 
@@ -61,7 +84,9 @@ def test_a_pass_over_the_catalogue_raises_no_false_stop(name, mirror, empty):
         ("national_illness", 7, "2020-07-07", "OT", 7e5, 2e6),
     ],
 )
-def test_files_as_people_have_them_get_a_sensible_forecast(name, series, first, column, low, high, mirror):
+def test_files_as_people_have_them_get_a_sensible_forecast(
+    name, series, first, column, low, high, mirror
+):
     cells = read_cells(str(mirror / "messy" / f"{name}.csv"))
     forecast = Forecaster(**TINY).fit(cells).predict(cells)
     assert (forecast["series"].nunique(), forecast["time"][0]) == (series, pd.Timestamp(first))

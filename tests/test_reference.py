@@ -45,7 +45,9 @@ def load_weights(network, theirs):
             copy(embedding.calendar, f"{name}.embed")
         for table, unit in zip(getattr(embedding, "tables", []), CALENDAR, strict=False):
             if embedding.model.embed == "fixed":
-                torch.testing.assert_close(table.data, theirs.pop(f"{name}.{unit}_embed.emb.weight"))
+                torch.testing.assert_close(
+                    table.data, theirs.pop(f"{name}.{unit}_embed.emb.weight")
+                )
             else:
                 table.data.copy_(theirs.pop(f"{name}.{unit}_embed.weight"))
     for i, encoder in enumerate(network.encoders):

@@ -34,7 +34,9 @@ def server(tmp_path, monkeypatch):
 def pin(root, name, path, **changes):
     """Points a catalogue entry at a stand-in file."""
     catalogue = yaml.safe_load((root / "data/catalogue.yaml").read_text())
-    blob = subprocess.run(["git", "hash-object", path], capture_output=True, text=True, check=True).stdout
+    blob = subprocess.run(
+        ["git", "hash-object", path], capture_output=True, text=True, check=True
+    ).stdout
     catalogue[name] |= {"blob": blob.strip(), **changes}
     (root / "data/catalogue.yaml").write_text(yaml.safe_dump(catalogue))
 
@@ -78,7 +80,9 @@ def test_a_mirror_replaces_the_download_but_not_the_hash(empty, server, monkeypa
 def test_an_unreachable_source_gets_its_address_and_both_remedies(empty, server):
     address = f"http://127.0.0.1:{free_port()}/ETTh1.csv"
     pin(empty.root, "ETTh1", empty.root / "load.csv", url=address)
-    with pytest.raises(PassingFault, match=f"{address}.*data/ETTh1.csv, or set INFORMER_DATA_MIRROR"):
+    with pytest.raises(
+        PassingFault, match=f"{address}.*data/ETTh1.csv, or set INFORMER_DATA_MIRROR"
+    ):
         read("ETTh1")
     with pytest.raises(InformerError, match=r"no stable address.*data/WTH\.csv"):
         read("WTH")

@@ -65,15 +65,27 @@ def test_what_real_data_does_is_a_warning(frame, rule):
 
 
 def test_a_failure_names_column_rows_and_rule():
-    findings = validate(read(changed("load", 24, lambda v: v * 1000), DataSettings()), 24, Expected())
-    named = r"'units'.*column 'load', 24 rows from 2024-05-04 00:00:00 to 2024-05-04 23:00:00.*--accept"
+    findings = validate(
+        read(changed("load", 24, lambda v: v * 1000), DataSettings()), 24, Expected()
+    )
+    named = (
+        r"'units'.*column 'load', 24 rows from 2024-05-04 00:00:00 to 2024-05-04 23:00:00.*--accept"
+    )
     with pytest.raises(InformerError, match=named):
         require_passed(findings)
 
 
 def test_one_dead_or_rescaled_meter_among_321_blocks_no_other():
-    frame = pd.concat([hourly(ROWS, seed)["load"].rename(f"m{seed}") for seed in range(321)], axis=1).set_index(hourly(ROWS)["date"]).reset_index()
-    for column, change in {"m1": lambda v: 0, "m2": lambda v: np.nan, "m3": lambda v: v / 1000}.items():
+    frame = (
+        pd.concat([hourly(ROWS, seed)["load"].rename(f"m{seed}") for seed in range(321)], axis=1)
+        .set_index(hourly(ROWS)["date"])
+        .reset_index()
+    )
+    for column, change in {
+        "m1": lambda v: 0,
+        "m2": lambda v: np.nan,
+        "m3": lambda v: v / 1000,
+    }.items():
         frame = changed(column, 200, change, frame)
     assert set(outcomes(frame).values()) == {"warning"}
 

@@ -31,7 +31,9 @@ def run(project: Project, params: Params) -> None:
     windows = models["informer"].windows(table, split.train.ends)
     scores = {name: model.score(windows, part, MOST_WINDOWS) for name, model in models.items()}
     # Without gate rows, the only honest scores are those from before the models saw validation rows.
-    metrics = {name: scores[name].summary() if gated else models[name].validation for name in models}
+    metrics = {
+        name: scores[name].summary() if gated else models[name].validation for name in models
+    }
     chosen = _clear_winner(models, table, params.gate) if gated else _best_on_validation(models)
     flags = scores[chosen].flags() if chosen == "informer" else []
 
@@ -57,16 +59,23 @@ def run(project: Project, params: Params) -> None:
 
     trained = json.loads(RUN.read_text())
     log = RunLog(project, trained["run"])
-    log.metrics(metrics[chosen] | {f"{name}_{score}": metrics[name][score] for name in models for score in ("mae", "mse")})
+    log.metrics(
+        metrics[chosen]
+        | {f"{name}_{score}": metrics[name][score] for name in models for score in ("mae", "mse")}
+    )
     log.store(EVALUATION, "evaluation")
     log.store(VALIDATION, "validation")
     source = Source.named(project, params.source)
     log.write("recipe/params.yaml", params.updated({"data.source": source.shown}).as_yaml())
     for name in ("dvc.yaml", "dvc.lock"):  # DVC has locked every stage before this one
         log.store(Path(name), "recipe")
-    log.describe(" ".join([f"The challenger is {chosen}, scored on {summary['rows']} rows.", *flags]))
+    log.describe(
+        " ".join([f"The challenger is {chosen}, scored on {summary['rows']} rows.", *flags])
+    )
     log.tag("method", chosen)
-    log.tag("model", serving.log_model(project, log, MODELS / chosen, models[chosen], trained["name"]))
+    log.tag(
+        "model", serving.log_model(project, log, MODELS / chosen, models[chosen], trained["name"])
+    )
 
 
 def _best_on_validation(models: dict[str, Model]) -> str:
@@ -78,6 +87,8 @@ def _clear_winner(models: dict[str, Model], table: Table, gate: GateSettings) ->
     chosen = "informer"
     for name in BASELINES:
         comparison = compare(models[name], models[chosen], table)
-        if comparison.clear(gate) or (comparison.days < gate.min_days and name == _best_on_validation(models)):
+        if comparison.clear(gate) or (
+            comparison.days < gate.min_days and name == _best_on_validation(models)
+        ):
             chosen = name
     return chosen

@@ -30,7 +30,11 @@ def run(project: Project, params: Params) -> None:
     name = params.name or model_name(source.dataset, table.schema, params.settings)
     key, last_row = fingerprint(name, table, params), table.schema.clock.show(table.last_time)
     checkpoints = project.state / "checkpoints" / key
-    experiment = Experiment(project, name, f"A run for each night of {name}, with its candidates and baselines nested under it.")
+    experiment = Experiment(
+        project,
+        name,
+        f"A run for each night of {name}, with its candidates and baselines nested under it.",
+    )
     models: dict[str, Model] = {}
     curves: list[dict[str, Any]] = []
 
@@ -50,16 +54,28 @@ def run(project: Project, params: Params) -> None:
         return model
 
     seen_until = table.times[split.validation.ends - 1].max()
-    tags = {"fingerprint": key, "code": code(), "model_name": name, "last_row": table.last_time.isoformat(), "seen_until": seen_until.isoformat()}
+    tags = {
+        "fingerprint": key,
+        "code": code(),
+        "model_name": name,
+        "last_row": table.last_time.isoformat(),
+        "seen_until": seen_until.isoformat(),
+    }
     with experiment.running(f"night to {last_row}", key, tags) as night:
         night.dataset(source.dataset, snapshot.digest(table), source.shown)
         for candidate, settings in params.candidates().items():
             nested = {"fingerprint": key, "mlflow.parentRunId": night.id}
             with experiment.running(candidate, f"{night.id}-{candidate}", nested) as log:
                 models[candidate] = fit(candidate, settings, log)
-        best = min((n for n in models if n not in BASELINES), key=lambda n: models[n].validation["mae"])
-        night.params(_flat(models[best].settings) | {"data.source": source.shown, "candidate": best})
-        losses = pd.DataFrame(curves, columns=["candidate", "step", "train_loss", "validation_loss"])
+        best = min(
+            (n for n in models if n not in BASELINES), key=lambda n: models[n].validation["mae"]
+        )
+        night.params(
+            _flat(models[best].settings) | {"data.source": source.shown, "candidate": best}
+        )
+        losses = pd.DataFrame(
+            curves, columns=["candidate", "step", "train_loss", "validation_loss"]
+        )
         losses = losses[losses.pop("candidate") == best].set_index("step")
         for step, values in losses.to_dict("index").items():
             night.metrics(values, step)  # type: ignore[arg-type]
@@ -73,4 +89,9 @@ def run(project: Project, params: Params) -> None:
 
 def _flat(settings: Settings) -> dict[str, Any]:
     groups = asdict(settings).items()
-    return {f"{group}.{key}": value for group, keys in groups for key, value in keys.items() if value not in (None, (), {})}
+    return {
+        f"{group}.{key}": value
+        for group, keys in groups
+        for key, value in keys.items()
+        if value not in (None, (), {})
+    }

@@ -1,0 +1,50 @@
+"""ProbSparse against our own fused full attention: one layer, forward and backward, by length."""
+
+import timeit
+
+import torch
+
+from informer.attention import Attention
+from informer.device import choose_device
+from informer.settings import Settings
+
+LENGTHS = (96, 192, 384, 768, 1024, 2048, 4096, 8192)
+DEVICE = choose_device("auto")
+
+
+def measure(attn: str, length: int) -> tuple[float, float]:
+    """Seconds, and the megabytes that the forward pass keeps for the backward pass."""
+    layer = Attention(
+        Settings.from_keywords({"preset": "paper", "attn": attn, "dropout": 0}).model
+    ).to(DEVICE)
+    x, kept = torch.randn(2, length, 512, device=DEVICE, requires_grad=True), {}
+
+    def keep(tensor: torch.Tensor) -> torch.Tensor:
+        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor
+
+    def run() -> None:
+        layer(x).sum().backward()
+        getattr(torch, DEVICE.type).synchronize()
+
+    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+        run()
+    return min(timeit.repeat(run, number=1, repeat=2 if length > 2048 else 7)), sum(
+        kept.values()
+    ) / 1e6
+
+
+def main() -> None:
+    print(
+        f"\nAttention with d_model 512, batch 2, float32, on {DEVICE}\n{'length':>8}{'prob ms':>10}{'full ms':>10}{'ratio':>7}{'prob MB':>9}{'full MB':>9}"
+    )
+    for length in LENGTHS:
+        (sparse, sparse_size), (full, full_size) = measure("prob", length), measure("full", length)
+        print(
+            f"{length:>8}{1e3 * sparse:>10.1f}{1e3 * full:>10.1f}{full / sparse:>7.2f}{sparse_size:>9.0f}{full_size:>9.0f}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
