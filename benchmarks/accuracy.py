@@ -20,7 +20,7 @@ from pipeline.benchmark import benchmark
 from pipeline.project import Project
 
 DONE, PAGE = Path("state/accuracy.jsonl"), Path("docs/results.md")
-PUBLISHED = (
+PUBLISHED: dict[Any, float] = (
     pd.read_csv("tests/reference/published.csv")
     .set_index(["model", "dataset", "features", "pred_len"])["mse"]
     .to_dict()
@@ -181,15 +181,20 @@ def page(results: Results) -> str:
     return "\n".join(
         [
             "# Results\n",
-            "`python -m benchmarks.accuracy` makes this page, through the code of `informer benchmark`. "
-            f"Each cell ran on {device}, with PyTorch {torch.__version__} and, unless stated, seed 0. "
+            "`python -m benchmarks.accuracy` makes this page, through the code of `informer "
+            "benchmark`. "
+            f"Each cell ran on {device}, with PyTorch {torch.__version__} and, unless stated, "
+            "seed 0. "
             "Scores are test MSE under the [papers' protocol](model.md#the-benchmark-protocol); "
             "[the model's page](model.md#what-the-results-show) reads them.\n",
             table(
                 "Long horizons",
-                "All columns are forecast. PatchTST and DUET are the published figures in DUET's repository. "
-                "Coverage is of the 80% band. Seconds are CPU time for the cell, with its scoring and baselines.",
-                "data | horizon | default | ridge | PatchTST | DUET | MAE | pinball | coverage | seconds",
+                "All columns are forecast. PatchTST and DUET are the published figures in DUET's "
+                "repository. "
+                "Coverage is of the 80% band. Seconds are CPU time for the cell, with its "
+                "scoring and baselines.",
+                "data | horizon | default | ridge | PatchTST | DUET | MAE | pinball | coverage | "
+                "seconds",
                 main_rows(results),
             ),
             table(
@@ -203,7 +208,8 @@ def page(results: Results) -> str:
             ),
             table(
                 "Other data and inputs",
-                "A backtest on realised future inputs flatters: in use, those inputs are forecasts too.",
+                "A backtest on realised future inputs flatters: in use, those inputs are "
+                "forecasts too.",
                 "data | horizon | default | ridge | seasonal naive | coverage",
                 (
                     [title, pred_len, *versus(results[cell(name, pred_len, **more)])]
@@ -219,7 +225,8 @@ def page(results: Results) -> str:
             table(
                 "Against the paper's tables",
                 "ECL is its one target column, MT_320.",
-                "data | features | horizon | published Informer | default | ridge | seasonal naive | coverage",
+                "data | features | horizon | published Informer | default | ridge | seasonal "
+                "naive | coverage",
                 (
                     [
                         *key,

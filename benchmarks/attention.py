@@ -35,15 +35,12 @@ def measure(attn: str, length: int) -> tuple[float, float]:
 
 
 def main() -> None:
-    print(
-        f"\nAttention with d_model 512, batch 2, float32, on {DEVICE}\n{'length':>8}{'prob ms':>10}{'full ms':>10}{'ratio':>7}{'prob MB':>9}{'full MB':>9}"
-    )
+    print(f"\nOne attention layer, d_model 512, batch 2, float32, on {DEVICE}")
+    print("  length   prob ms   full ms  ratio  prob MB  full MB")
     for length in LENGTHS:
         (sparse, sparse_size), (full, full_size) = measure("prob", length), measure("full", length)
-        print(
-            f"{length:>8}{1e3 * sparse:>10.1f}{1e3 * full:>10.1f}{full / sparse:>7.2f}{sparse_size:>9.0f}{full_size:>9.0f}",
-            flush=True,
-        )
+        times = f"{1e3 * sparse:>10.1f}{1e3 * full:>10.1f}{full / sparse:>7.2f}"
+        print(f"{length:>8}{times}{sparse_size:>9.0f}{full_size:>9.0f}", flush=True)
 
 
 if __name__ == "__main__":

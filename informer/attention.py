@@ -33,7 +33,7 @@ def active_queries(q: Tensor, k: Tensor, factor: int, training: bool) -> Tensor:
 
 def attention_weights(q: Tensor, k: Tensor, positions: Tensor | None) -> Tensor:
     """Softmax over the keys; with `positions`, over those up to each query's own."""
-    scores = (q * q.shape[-1] ** -0.5) @ k.mT
+    scores: Tensor = (q * q.shape[-1] ** -0.5) @ k.mT
     if positions is not None:
         later = torch.arange(k.shape[2], device=k.device) > positions[..., None]
         scores = scores.masked_fill(later, -math.inf)

@@ -44,7 +44,7 @@ class Cells:
         if is_bool_dtype(column):
             self.flags.add(name)
         if is_numeric_dtype(column):
-            self.plain[name] = column.to_numpy(np.float64, na_value=np.nan)
+            self.plain[name] = _cast(column)
             return
         try:
             self.plain[name] = _cast(column)
@@ -57,7 +57,7 @@ class Cells:
         bare = bare.str.replace(r"^\((.+)\)$|^(.+)-$", r"-\1\2", regex=True)
         if text.notna().any() and lower.dropna().isin(TRUTH).all():
             self.flags.add(name)
-            self.plain[name] = lower.map(TRUTH).to_numpy(np.float64)
+            self.plain[name] = _cast(lower.map(TRUTH))
         elif bare.str.fullmatch(NUMBER).sum() >= text.count() / 2:
             self.ornate[name] = bare
         else:
@@ -86,7 +86,8 @@ class Cells:
             self.decimal = max(votes, key=votes.__getitem__)
         elif doubtful is not None and self.decimal is None and separator != ",":
             raise InformerError(
-                f"{doubtful.iloc[0]!r} in column {doubtful.name!r}, row {doubtful.index[0]}, may be "
+                f"{doubtful.iloc[0]!r} in column {doubtful.name!r}, row {doubtful.index[0]}, may "
+                "be "
                 "a fraction or thousands; set data.decimal to '.' or ','."
             )
 
@@ -118,4 +119,4 @@ def _cast(column: pd.Series) -> NDArray[np.float64]:
     if column.dtype.kind in "mM":
         raise TypeError("times are not values")
     cast = column.astype("float64[pyarrow]") if arrow else column.astype("float64")
-    return cast.to_numpy(np.float64, na_value=np.nan)
+    return np.asarray(cast.to_numpy(na_value=np.nan), np.float64)

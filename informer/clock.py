@@ -140,7 +140,7 @@ def infer_clock(times: pd.DatetimeIndex, gaps: NDArray[np.float64], base: Clock)
             return replace(clock, wall=bool((hours.total_seconds() % step == 0).all()))
         return clock
     days, base = round(step / DAY), replace(base, wall=True)
-    if days >= 28 and not (gaps % (days * DAY) <= HOUR).all() or days >= 365:
+    if days >= 365 or (days >= 28 and not (gaps % (days * DAY) <= HOUR).all()):
         months, dates = round(step / MONTH), times.tz_localize(None).normalize().unique()
         for kind in ("MS", "ME", "BMS", "BME"):
             if all(map(to_offset(kind).is_on_offset, dates)):

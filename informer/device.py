@@ -15,10 +15,11 @@ def choose_device(name: str) -> torch.device:
         raise InformerError(f"train.device must be auto, cpu, cuda or cuda:N, not {name!r}.")
     if kind == "cpu":
         return torch.device("cpu")
-    index = int(number or os.environ.get("LOCAL_RANK", 0))  # torchrun gives each process a GPU
+    index = int(number or os.environ.get("LOCAL_RANK", "0"))  # torchrun gives each process a GPU
     if index >= torch.cuda.device_count():
         raise InformerError(
-            f"train.device is {name!r}, but PyTorch finds {torch.cuda.device_count()} CUDA devices; "
+            f"train.device is {name!r}, but PyTorch finds {torch.cuda.device_count()} CUDA "
+            "devices; "
             "install a CUDA build of torch on a GPU machine, or set train.device to auto or cpu."
         )
     return torch.device("cuda", index)

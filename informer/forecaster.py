@@ -156,7 +156,8 @@ def _latest_windows(model: Model, table: Table) -> Windows:
             names = listed(np.array(model.schema.future)[missing.any(0)])
             raise InformerError(
                 f"The known-future inputs {names} are missing{f' for {group}' if group else ''} at "
-                f"{listed(map(clock.show, ahead[missing.any(1)]))}; give them for all {pred_len} steps ahead."
+                f"{listed(map(clock.show, ahead[missing.any(1)]))}; give them for all {pred_len} "
+                "steps ahead."
             )
         times += [table.times[rows], ahead]
         blocks += [table.values[rows], coming]

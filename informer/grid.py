@@ -116,7 +116,9 @@ def _place(times: pd.DatetimeIndex, clock: Clock, average: bool) -> tuple[pd.Dat
     grid = clock.grid(first, end=snapped[-1])
     if average:
         return grid, grid.searchsorted(snapped, "right") - 1
-    astray = (grid.get_indexer(snapped) < 0) | (abs(snapped - times) > MAX_JITTER * step)
+    astray = (grid.get_indexer(snapped) < 0) | (
+        np.abs((snapped - times).to_numpy()) > MAX_JITTER * step
+    )
     if astray.any():
         stray = min(times[astray], times[places < 0], key=len)
         raise InformerError(

@@ -26,6 +26,7 @@ INPUT_PENALTIES = (0.001, 0.03, 0.3, 3.0, 30.0)
 LEAST_GAIN, FULL_GAIN = 0.01, 0.09
 MOST_WINDOWS = 30_000
 MOST_FACTORS = 24
+Option = tuple[bool, int, float]  # plain or not, look-back, penalty
 
 
 class LinearPath(nn.Module):
@@ -47,7 +48,7 @@ class LinearPath(nn.Module):
         self.register_buffer("known", torch.zeros(shape.n_targets, shape.n_known))
         self.register_buffer("factors", torch.eye(n_factors, shape.n_channels))
         self.register_buffer("others", torch.zeros(outputs, shape.pred_len, n_factors * self.lags))
-        self.blend: dict[tuple[bool, int, float], float] = {}  # (plain, look-back, penalty): share
+        self.blend: dict[Option, float] = {}
         self.penalties: dict[str, Tensor] = {}
 
     def on(self, windows: Windows) -> Predict:
@@ -109,7 +110,8 @@ class LinearPath(nn.Module):
     def _solve_own(self, windows: Windows, part: Part, validation: Part | None) -> None:
         seq_len, samples = self.shape.seq_len, self._samples(windows, part)
         lengths = sorted({max(1, seq_len // divisor) for divisor in (1, 2, 4)})
-        maps, errors = {}, {}
+        maps: dict[Option, Tensor] = {}
+        errors: dict[Option, Tensor] = {}
         for plain in (False, True):
             rough = _ridge(
                 self._moments(samples, MOST_WINDOWS // 8, plain, 0 * self.own), seq_len, 0.3

@@ -51,7 +51,8 @@ class PatchInformer(Trained):
 
     def loss(self, error: Tensor) -> Tensor:
         """Absolute error, in time and in frequency. Neighbouring errors are alike; frequencies are not."""
-        return error.abs().mean() + torch.fft.rfft(error, norm="ortho").abs().mean()
+        spectrum: Tensor = torch.fft.rfft(error, norm="ortho")
+        return error.abs().mean() + spectrum.abs().mean()
 
     def fit(self, windows: Windows, split: Split, session: Session) -> None:
         paths = self.settings.model.paths
@@ -134,7 +135,7 @@ class PatchInformer(Trained):
                 when = torch.cat(
                     [when, (spread + 0.01).log().view(-1, 1, 1).expand(-1, len(offsets), 1)], -1
                 )
-            correction = self.network(
+            correction: Tensor = self.network(
                 tokens[:, :n_past], when[:, :n_past], tokens[:, first:], when[:, first:], n_future
             )
             return (

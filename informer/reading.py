@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -147,7 +148,7 @@ def _time_columns(frame: pd.DataFrame, data: DataSettings, like: Schema | None) 
 def _id_columns(
     body: pd.DataFrame, times: pd.DatetimeIndex, data: DataSettings, like: Schema | None
 ) -> tuple[str, ...]:
-    """The fewest columns that tell apart rows with the same stamp, or one that is named as an id."""
+    """The fewest columns that tell apart rows with the same stamp, or an id over separate spans."""
     if like or data.id_column is not None:
         return match(body, like.id_column if like else data.id_column or ())
     candidates = [name for name in body.columns if ID_NAME.search(name)]
@@ -158,9 +159,16 @@ def _id_columns(
     candidates = [name for name in candidates if body[name].nunique() <= len(body) / 2]
     for columns in [*([name] for name in candidates), candidates] if candidates else []:
         left = body[columns].assign(_time=times).duplicated().mean()
-        if left <= repeats / 10 or (repeats <= 0.05 and body[columns[0]].nunique() > 1):
+        if left <= repeats / 10 if repeats > 0.05 else _in_turn(body[columns[0]], times):
             return tuple(columns)
     return ()
+
+
+def _in_turn(column: pd.Series, times: pd.DatetimeIndex) -> bool:
+    """Whether the values follow one another in time, as series over separate spans do."""
+    ordered = pd.factorize(column)[0][times.argsort()]
+    runs = 1 + np.count_nonzero(np.diff(ordered))
+    return bool(1 < runs <= column.nunique() + 2 * times.duplicated().sum())
 
 
 def _labels(column: pd.Series, crowd: int) -> bool:
@@ -175,7 +183,7 @@ def _ids(body: pd.DataFrame, id_column: tuple[str, ...]) -> pd.Series:
     if not id_column:
         return pd.Series("", body.index)
     parts = [body[name].convert_dtypes().astype("str").str.strip() for name in id_column]
-    ids = parts[0].str.cat(parts[1:], sep="/") if parts[1:] else parts[0]
+    ids = reduce(lambda left, right: left + "/" + right, parts)
     if ids.hasnans:
         raise InformerError(
             f"Row {ids.index[ids.isna()][0]} has no {listed(id_column)}; fill it in."

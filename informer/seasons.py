@@ -81,4 +81,5 @@ def profiles(values: Floats, position: NDArray[np.int64], cycles: tuple[int, int
 
 def seasonal(shapes: Floats, position: NDArray[np.int64], cycles: tuple[int, int]) -> Floats:
     """What `profiles` expects at each position: (rows, columns)."""
-    return shapes[position[0] % cycles[0]] + shapes[cycles[0] + position[1] % cycles[1]]
+    short, year = position[0] % cycles[0], cycles[0] + position[1] % cycles[1]
+    return np.asarray(shapes[short] + shapes[year])

@@ -111,7 +111,7 @@ def parse_stamps(columns: pd.DataFrame, day_first: bool | None) -> Stamps:
         found = " ".join(map(str, row.dropna()))
         raise InformerError(
             f"Row {row.name} has {repr(found) if found else 'a blank'} where a time should be "
-            f"(in {', '.join(columns)}); correct or remove the row, or set data.time_column."
+            f"(in {', '.join(columns.columns)}); correct or remove the row, or set data.time_column."
         )
     return Stamps(stamps.times.as_unit("us"), stamps.numeric, stamps.day_first)
 

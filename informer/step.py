@@ -55,7 +55,7 @@ class Step:
         self.optimizer.zero_grad()
         with self.autocast:
             loss: Tensor = self.objective(indices)
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         nn.utils.clip_grad_norm_(self.parameters, self.clip, foreach=True)
         self.optimizer.step()
         return loss.detach()
@@ -63,7 +63,7 @@ class Step:
     def _on_gpu(self, indices: Tensor) -> Tensor:
         with torch.cuda.device(self.device):
             if self.calls == 1:
-                self.stream, self.graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()  # type: ignore[no-untyped-call]
+                self.stream, self.graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
             if self.calls <= EAGER_STEPS:
                 self.stream.wait_stream(torch.cuda.current_stream())
                 with torch.cuda.stream(self.stream):

@@ -65,7 +65,7 @@ class Table:
 
     def __post_init__(self) -> None:
         known = ~np.isnan(self.values[:, : len(self.schema.targets)]).all(1)
-        latest = np.maximum.reduceat(known * np.arange(1, len(known) + 1), self.starts[:-1])
+        latest = np.maximum.reduceat(known * np.arange(1, len(self.values) + 1), self.starts[:-1])
         object.__setattr__(self, "ends", np.maximum(latest, self.starts[:-1]))
 
     @property
@@ -142,7 +142,8 @@ class Table:
         }
         return "\n  ".join(
             [
-                f"{self.lengths.sum():,} rows from {show(self.times.min())} to {show(self.last_time)}",
+                f"{self.lengths.sum():,} rows from {show(self.times.min())} to "
+                f"{show(self.last_time)}",
                 f"Time: {listed(schema.time_column)}{order}; {schema.clock}.",
                 *(f"{role}: {listed(names, 8)}." for role, names in roles.items() if names),
                 *self.notes,

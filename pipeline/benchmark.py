@@ -1,6 +1,5 @@
 """The papers' protocol: their split, every test window, errors on the standardised scale."""
 
-import re
 import statistics
 import time
 from typing import Any
@@ -73,12 +72,9 @@ def _as_in_the_paper(params: Params, dataset: str, features: str) -> Params:
     cell = tables.get(dataset, {}).get(features, {}).get(params.settings.window.pred_len, {})
     if params.settings.window.seq_len:
         cell.pop("label_len", None)
-    keys = {
-        f"{'window' if re.search('_len$', key) else 'model'}.{key}": value
-        for key, value in cell.items()
-    }
-    unset = lambda key: params.tree[key.split(".")[0]].get(key.split(".")[1]) is None
-    return params.updated({key: value for key, value in keys.items() if unset(key)})
+    group = {key: "window" if key.endswith("_len") else "model" for key in cell}
+    unset = [key for key in cell if params.tree[group[key]].get(key) is None]
+    return params.updated({f"{group[key]}.{key}": cell[key] for key in unset})
 
 
 def _run(params: Params, table: Table, split: Split) -> dict[str, Any]:
@@ -111,7 +107,8 @@ def lines(result: dict[str, Any]) -> str:
     )
     return "\n".join(
         [
-            f"{result['source']}: {result['seq_len']} steps in, {result['pred_len']} out, {result['test_windows']:,} test windows",
+            f"{result['source']}: {result['seq_len']} steps in, {result['pred_len']} out, "
+            f"{result['test_windows']:,} test windows",
             f"{'MSE':>26}{'MAE':>8}",
             table[0] + spread,
             *table[1:],

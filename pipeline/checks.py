@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from informer.clock import DAY
+from informer.clock import DAY, YEAR
 from informer.table import Table
 
 Flags = NDArray[np.bool_]
@@ -72,7 +72,7 @@ def run_lengths(flags: Flags) -> NDArray[np.int32]:
 
 
 def _unprecedented(flags: Flags, old: int, least: int) -> Flags:
-    """Rows after the first `old` in runs of at least `least`, and half as long again as any before."""
+    """Rows after the first `old` in runs of at least `least`, and a fifth longer than any before."""
     if not flags[old:].any():
         return np.zeros_like(flags)
     runs = run_lengths(flags)
@@ -82,12 +82,12 @@ def _unprecedented(flags: Flags, old: int, least: int) -> Flags:
     before = np.where(
         np.arange(old).reshape(-1, *[1] * (flags.ndim - 1)) < old - ongoing, runs[:old], 0
     )
-    longer = runs >= np.maximum(least, 1.5 * before.max(0, initial=0) + 1)
+    longer = runs >= np.maximum(least, 1.2 * before.max(0, initial=0) + 1)
     in_long_run = run_lengths(flags[::-1])[::-1] + runs - 1 >= np.where(
         longer, runs, len(flags) + 1
     ).min(0)
     in_long_run[:old] = False
-    return in_long_run & flags
+    return np.asarray(in_long_run & flags)
 
 
 def _offending(values: NDArray[np.float64], old: int, day: int) -> dict[str, Flags]:
@@ -121,23 +121,26 @@ def _dark_rows(table: Table, day: int, old_ends: NDArray[np.int64]) -> Flags:
     old = int(dark.index.searchsorted(table.times[old_ends - 1].max(), "right"))
     # A gap that has closed is only a gap; blanks count where other series go on, zeros always.
     present = pd.Series(~np.isnan(values).all(1)).groupby(table.times).any()
-    flags = _unprecedented(((dark > 0.5) & present).to_numpy(), old, max(SHORTEST_RUN, day // 2))
+    # Real plants pause for days with a sensor or two still running (ETTh1 for 59 hours, ETTh2 for
+    # 77). A history shorter than a year may not have shown that yet, so it allows four days.
+    young = old < table.schema.clock.steps(YEAR)
+    spans = {0.9: day // 2, 0.5: 4 * day if young else day // 2}
+    flags = np.logical_or.reduce(
+        [
+            _unprecedented(((dark > share) & present).to_numpy(), old, max(SHORTEST_RUN, steps))
+            for share, steps in spans.items()
+        ]
+    )
     return np.asarray(table.times.isin(dark.index[flags]))
 
 
 def measure(table: Table, old_ends: NDArray[np.int64], expected: Expected) -> pd.DataFrame:
     """A row for each series: for each rule, how many rows offend, and the first and last of them."""
     schema, day = table.schema, max(1, table.schema.clock.steps(DAY))
-    dark, sizes, parts = (
-        _dark_rows(table, day, old_ends),
-        typical_sizes(table) if expected.sizes else {},
-        [],
-    )
+    dark, parts = _dark_rows(table, day, old_ends), []
+    now, then = typical_sizes(table) if expected.sizes else {}, expected.sizes
     ratios = np.array(
-        [
-            (sizes.get(name) or np.nan) / (expected.sizes.get(name) or np.nan)
-            for name in schema.columns
-        ]
+        [(now.get(name) or np.nan) / (then.get(name) or np.nan) for name in schema.columns]
     )
     is_target = np.arange(len(schema.columns)) < len(schema.targets)
     for group, rows, old_end in zip(table.ids, table.spans(), old_ends, strict=True):

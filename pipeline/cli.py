@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from pipeline.job import Job
 
 app = typer.Typer(
-    help="Long-horizon forecasts with Informer. Start with `informer run`, or `informer run my.csv`.",
+    help=(
+        "Long-horizon forecasts with Informer. Start with `informer run`, or `informer run my.csv`."
+    ),
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -71,7 +73,8 @@ def init(folder: Annotated[Path, Argument(metavar="[DIR]")] = Path()) -> None:
 
     create(folder)
     print(
-        f"Made a project in {folder.resolve()}. There, try `informer run`, or `informer run my.csv`."
+        f"Made a project in {folder.resolve()}. There, try `informer run`, or `informer run "
+        "my.csv`."
     )
 
 
@@ -291,9 +294,10 @@ def prepare_cluster() -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that open runs are closed
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     warnings.simplefilter("ignore")
     warnings.filterwarnings("default", "Not forecast")
-    warnings.formatwarning = lambda message, *_: f"Warning: {message}\n"  # type: ignore[assignment]
+    warnings.formatwarning = lambda message, *_: f"Warning: {message}\n"
     try:
         app()
     except Exception as error:

@@ -80,4 +80,4 @@ def frozen_rows(table: Table) -> NDArray[np.bool_]:
     targets = table.values[:, : len(table.schema.targets)]
     moved = (np.nan_to_num(np.diff(targets, axis=0)) != 0).any(1)
     stretch = np.cumsum([0, *moved])
-    return np.bincount(stretch)[stretch] >= max(3, table.schema.clock.steps(DAY))
+    return np.asarray(np.bincount(stretch)[stretch] >= max(3, table.schema.clock.steps(DAY)))

@@ -14,7 +14,7 @@ def generate(seed: int = 0) -> pd.DataFrame:
         wander = pd.Series(random.normal(size=len(times) + 2000)).ewm(span=hours).mean()[2000:]
         return np.asarray(wander / wander.std())
 
-    def peak(at: float, width: float) -> np.ndarray:
+    def peak(at: float | np.ndarray, width: float) -> np.ndarray:
         return np.asarray(np.exp(-(((hour - at) / width) ** 2)))
 
     winter = np.cos(2 * np.pi * (times.day_of_year.to_numpy() - 15) / 366)

@@ -40,6 +40,7 @@ def explained(error: BaseException) -> InformerError | None:
         "aiohttp",
     ):
         return PassingFault(
-            f"Reading or writing failed ({text}); check disk space, permissions and the network, and repeat the command."
+            f"Reading or writing failed ({text}); check disk space, permissions and the network, "
+            "and repeat the command."
         )
     return None

@@ -12,7 +12,7 @@ FORMULA = r"^([=+\-@\t\r])"
 def as_csv(frame: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets the apostrophe that marks it as text."""
     text = {
-        name: frame[name].astype("str").str.replace(FORMULA, r"'\1", regex=True)
+        str(name): frame[name].astype("str").str.replace(FORMULA, r"'\1", regex=True)
         for name in frame.select_dtypes(["str", "object"])
     }
     safe = frame.assign(**text).set_axis(

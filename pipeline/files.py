@@ -26,7 +26,7 @@ HEAD_ROWS = 40  # the header is among the first this many
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # a few column names are too little to tell others apart
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq", *SPREADSHEETS)
-DAMAGE = (EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException, ValueError)
+DAMAGE = (EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException, clevercsv.Error, ValueError)
 
 
 def without_secrets(address: str) -> str:
@@ -200,7 +200,8 @@ def _text(raw: bytes, shown: str, encoding: str | None) -> pd.DataFrame:
         row = ragged[0]
         raise InformerError(
             f"Line {row.number} of {shown} has {row.actual_columns} fields where the header has "
-            f"{row.expected_columns} ({row.text[:60]!r}); if the file was cut off, export it again, "
+            f"{row.expected_columns} ({row.text[:60]!r}); if the file was cut off, export it "
+            "again, "
             "and otherwise correct or remove the line."
         ) from None
     frame: pd.DataFrame = table.to_pandas().iloc[:, : len(names)].set_axis(names, axis=1)
@@ -218,7 +219,8 @@ def _header(rows: list[list[str]], shown: str) -> tuple[int, list[str]]:
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     if not any(filled):
         raise InformerError(
-            f"{shown} is empty, or is not text in UTF-8, UTF-16 or Windows-1252; data.encoding names another."
+            f"{shown} is empty, or is not text in UTF-8, UTF-16 or Windows-1252; data.encoding "
+            "names another."
         )
     if max(map(len, rows)) > MAX_COLUMNS:
         raise InformerError(f"{shown} has more than the limit of {MAX_COLUMNS:,} columns.")
@@ -228,7 +230,7 @@ def _header(rows: list[list[str]], shown: str) -> tuple[int, list[str]]:
     start = next((i for i in full if any(map(_figure, rows[i][anchor : anchor + 1]))), full[0] + 1)
     if start == full[0]:
         return start, [f"column_{i + 1}" for i in range(len(rows[start]))]
-    # Of two that are as full, the upper one is a note in a narrow file, and the lower one units in a wide one.
+    # Of two as full: in a narrow file the upper is a note, and in a wide one the lower is units.
     line = max((i for i in full if i < start), key=lambda i: (filled[i], i if usual <= 2 else -i))
     return line + 1, [name.strip() or f"column_{i + 1}" for i, name in enumerate(rows[line])]
 

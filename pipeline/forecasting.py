@@ -73,6 +73,7 @@ def checked_forecast(model: "Model", table: Table, expected: Expected) -> pd.Dat
     frame = forecast(model, table)
     if frame.empty or not np.isfinite(frame.iloc[:, 2:].to_numpy()).all():
         raise InformerError(
-            "The forecast is not finite, and was not issued; look for extreme values in the newest rows."
+            "The forecast is not finite, and was not issued; look for extreme values in the "
+            "newest rows."
         )
     return frame

@@ -68,7 +68,11 @@ class ForecastStore:
             folder, before = self._origin_folder(origin), self.latest(origin)
             revision = int(before.frame["revision"][0]) + 1 if before else 1
             stamped = frame.assign(
-                **dict(zip(STAMP, [self.name, version, snapshot, origin, revision], strict=True))
+                model=self.name,
+                version=version,
+                snapshot=snapshot,
+                origin=origin,
+                revision=revision,
             )
             # Readers of a folder of Parquet files skip names that start with a dot.
             self.system.makedirs(folder, exist_ok=True)

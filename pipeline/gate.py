@@ -28,7 +28,10 @@ class Comparison(NamedTuple):
 
     def __str__(self) -> str:
         change = f"{abs(self.gain):.1%} {'lower' if self.gain >= 0 else 'higher'}"
-        return f"its error is {change} than the champion's, and lower on {round(self.wins * self.days)} of {self.days} days"
+        return (
+            f"its error is {change} than the champion's, and lower on "
+            f"{round(self.wins * self.days)} of {self.days} days"
+        )
 
 
 class Verdict(NamedTuple):
@@ -47,7 +50,8 @@ def judge(
     if comparison.days < gate.min_days:
         return Verdict(
             "deferred",
-            f"Only {comparison.days} clean days are new to both models, and the gate needs {gate.min_days}.",
+            f"Only {comparison.days} clean days are new to both models, and the gate needs "
+            f"{gate.min_days}.",
         )
     if comparison.clear(gate):
         return Verdict("promoted", f"A clear win: {comparison}.")

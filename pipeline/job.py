@@ -152,7 +152,8 @@ class Job:
             owner.entry is not None or "://" in owner.address or Path(owner.address).exists()
         ):
             raise InformerError(
-                f"{name} forecasts {owner.shown}; give {self.source.shown} a model of its own with --name, or pass --name {name} if it is the same data."
+                f"{name} forecasts {owner.shown}; give {self.source.shown} a model of its own "
+                f"with --name, or pass --name {name} if it is the same data."
             )
         return self.updated({"data.name": name})
 
@@ -173,7 +174,8 @@ class Job:
         now, clock = self.cut_off(table.schema.clock), table.schema.clock
         if self.revealed and now and (now - table.last_time).total_seconds() > DAY + clock.seconds:
             raise InformerError(
-                f"{self.source.shown} ends at {clock.show(table.last_time)}, and every day of it has been "
+                f"{self.source.shown} ends at {clock.show(table.last_time)}, and every day of it "
+                "has been "
                 "revealed; pause its DAGs, or set an earlier reveal_from under another name."
             )
 

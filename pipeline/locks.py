@@ -18,7 +18,7 @@ def file_lock(project: Project, name: str) -> FileLock:
 def lock(project: Project, name: str) -> Iterator[None]:
     """A process may take a lock that it already holds."""
     with file_lock(project, name) as held:
-        if project.lock_uri is None or held.lock.lock_counter > 1:
+        if project.lock_uri is None or held.lock_counter > 1:
             yield
             return
         import sqlalchemy

@@ -88,7 +88,7 @@ def assess(job: Job, table: Table) -> Health:
         + stale_alert(job, table)
         + _missing_alert(job, issued, table)
     )
-    return Health(alerts, overall, *views, drift(table))  # type: ignore[call-arg, arg-type]
+    return Health(alerts, overall, *views, drift(table))  # type: ignore[call-arg]
 
 
 def scores_by(points: pd.DataFrame, key: str) -> Records:
@@ -127,8 +127,10 @@ def _accuracy_alert(job: Job, nights: Records) -> list[str]:
     if len(ratios) < limits.nights or np.quantile(ratios, 0.25) <= limits.max_ratio:
         return []
     return [
-        f"Over the last {len(ratios)} forecasts the error was typically {np.median(ratios):.2f} times "
-        "seasonal naive's. Look at the newest data, and use `informer rollback` if a promotion began it."
+        f"Over the last {len(ratios)} forecasts the error was typically {np.median(ratios):.2f} "
+        "times "
+        "seasonal naive's. Look at the newest data, and use `informer rollback` if a promotion "
+        "began it."
     ]
 
 
@@ -141,7 +143,8 @@ def stale_alert(job: Job, table: Table) -> list[str]:
     ):
         return []
     return [
-        f"The data is stale: at {clock.show(now)} its newest row is {clock.show(table.last_time)}. Check the feed."
+        f"The data is stale: at {clock.show(now)} its newest row is "
+        f"{clock.show(table.last_time)}. Check the feed."
     ]
 
 
@@ -149,13 +152,15 @@ def _missing_alert(job: Job, issued: list[Issued], table: Table) -> list[str]:
     origins, show = pd.Series([each.frame["origin"][0] for each in issued]), table.schema.clock.show
     if not issued or origins.iloc[-1] < table.last_time:
         return [
-            f"There is no forecast from the rows up to {show(table.last_time)}. Run `informer forecast`."
+            f"There is no forecast from the rows up to {show(table.last_time)}. Run `informer "
+            "forecast`."
         ]
-    gaps = origins.diff().dropna()
-    least = pd.Timedelta(days=3 if table.schema.clock.freq == "B" else 1)  # a weekend, or a night
+    gaps = pd.Series(pd.DatetimeIndex(origins).diff()[1:].total_seconds() / DAY)
+    least = 3 if table.schema.clock.freq == "B" else 1  # a weekend, or a night
     if len(gaps) > 2 and gaps.iloc[-1] > 1.5 * max(gaps.iloc[:-1].quantile(0.9), least):
         return [
-            f"No forecast was issued between {show(origins.iloc[-2])} and {show(origins.iloc[-1])}. Backfill those nights."
+            f"No forecast was issued between {show(origins.iloc[-2])} and "
+            f"{show(origins.iloc[-1])}. Backfill those nights."
         ]
     return []
 

@@ -26,7 +26,7 @@ from pipeline.params import Params
 from pipeline.promotion import Promotion
 from pipeline.registry import Decision, Version
 from pipeline.sources import Source
-from pipeline.stages import PARAMS, RUN, SNAPSHOT, VALIDATION, WINDOWS
+from pipeline.stages import MODELS, PARAMS, RUN, SNAPSHOT, VALIDATION, WINDOWS
 from pipeline.stages import snapshot as snapshot_stage
 from pipeline.tracking import RunLog
 from pipeline.workspace import Workspace, cache_of
@@ -76,7 +76,6 @@ class Night:
             if self.version() is None:
                 self.snapshot(table)
                 self.stages(self.workspace.stages())
-                self.register()
             return self.promote(table.history())
 
     @contextmanager
@@ -128,7 +127,9 @@ class Night:
         tags = {"fingerprint": self.fingerprint}
         with (
             suppress(InformerError),
-            self.job.registry.runs.running("stopped night", self.fingerprint, tags) as log,
+            self.job.registry.runs.running(
+                "stopped night", f"{self.fingerprint}-stop", tags
+            ) as log,
         ):
             if (self.workspace.folder / VALIDATION).exists():
                 log.store(self.workspace.folder / VALIDATION, "validation")
@@ -138,14 +139,28 @@ class Night:
         run = json.loads((self.workspace.folder / RUN).read_text())["run"]
         return register(self.job, self.workspace, run)
 
-    def gate(self, table: Table) -> None:
-        if version := self.version():
-            self.promotion.verdict(version, table, self.job.params.gate)
+    def challenger(self) -> Version:
+        """Tonight's version. If its files were damaged on the way, they are logged again."""
+        from informer.model import Model
+        from pipeline.serving import log_model
+
+        version, registry = self.version() or self.register(), self.job.registry
+        try:
+            self.promotion.model(version.number)
+            return version
+        except InformerError:
+            folder, log = (
+                self.workspace.folder / MODELS / version.tags["method"],
+                RunLog(self.job.project, version.run),
+            )
+            log.tag(
+                "model", log_model(self.job.project, log, folder, Model.load(folder), registry.name)
+            )
+            registry.forget(version)
+            return self.register()
 
     def promote(self, table: Table) -> Decision:
-        version = self.version()
-        assert version, "register comes first"
-        decision = self.promotion.decide(version, table, self.job.params.gate)
+        decision = self.promotion.decide(self.challenger(), table, self.job.params.gate)
         self.clean_up()
         return decision
 
@@ -174,7 +189,8 @@ class Night:
             if name == "promote":
                 return self.promote(snapshot.load(self.workspace.folder / SNAPSHOT))
             if name == "gate":
-                self.gate(snapshot.load(self.workspace.folder / SNAPSHOT))
+                table = snapshot.load(self.workspace.folder / SNAPSHOT)
+                self.promotion.verdict(self.challenger(), table, self.job.params.gate)
             elif name == "register":
                 self.register()
             else:
@@ -228,7 +244,8 @@ def register_run(job: Job, run: str | None) -> tuple[Job, Version]:
             and Source.named(project, params.source).shown != job.source.shown
         ):
             raise InformerError(
-                f"That run was made from {params.source}, not {job.source.shown}; run `dvc repro` for it first."
+                f"That run was made from {params.source}, not {job.source.shown}; run `dvc repro` "
+                "for it first."
             )
         name = job.params.name or log.run.data.tags["model_name"]
         job = job.updated({"data.source": params.source, "data.name": name})

@@ -26,7 +26,7 @@ class InformerStep(BaseOperator):
 
     operator_extra_links = (MlflowLink(),)
 
-    def __init__(self, *, project: str, dataset: str, **kwargs: Any) -> None:
+    def __init__(self, *, project: str = ".", dataset: str = "demo", **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.project, self.dataset = project, dataset
 

@@ -55,16 +55,14 @@ SECTIONS = (*GROUPS, "candidates", "gate", "monitor", "nightly")
 
 
 class _Loader(yaml.SafeLoader):
-    """YAML in which 2024-01-31 stays text, and so does Norway's country code."""
+    """YAML in which 2024-01-31 stays text, and so does NO, the code of Norway."""
 
-    yaml_implicit_resolvers = {
-        first: [
-            (tag, re.compile("(?i)true$|false$") if tag.endswith("bool") else pattern)
-            for tag, pattern in resolvers
-            if not tag.endswith("timestamp")
-        ]
-        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
+
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
+_Loader.add_constructor(
+    "tag:yaml.org,2002:bool",
+    lambda loader, node: {"true": True, "false": False}.get(node.value.lower(), node.value),
+)
 
 
 @dataclass(frozen=True)

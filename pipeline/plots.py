@@ -51,7 +51,7 @@ def forecast_against_actual(model: Model, windows: Windows, part: Part, path: Pa
         )
         panel.set_ylabel(name, parse_math=False)
     if not table.schema.clock.numeric:
-        panels[-1].xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))  # type: ignore[no-untyped-call]
+        panels[-1].xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
     panels[0].legend(loc="upper left", ncols=3)
     panels[0].set_title("The last held-out window")
     _save(figure, path)

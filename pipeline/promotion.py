@@ -168,7 +168,8 @@ class Promotion:
             basis = "held-out rows" if gated else "validation rows, as there are too few for a gate"
             verdict = Verdict(
                 "promoted" if gated else "provisional",
-                f"There was no champion; {version.tags['method']} held its own against the other candidates on {basis}.",
+                f"There was no champion; {version.tags['method']} held its own against the other "
+                f"candidates on {basis}.",
             )
         else:
             verdict = self._unfit(champion, version, table) or judge(
@@ -188,7 +189,8 @@ class Promotion:
         if old.shape.pred_len != new.shape.pred_len:
             return Verdict(
                 "rejected",
-                f"The champion forecasts {old.shape.pred_len} steps; another horizon needs another --name.",
+                f"The champion forecasts {old.shape.pred_len} steps; another horizon needs "
+                "another --name.",
             )
         if not lost and old.schema.clock == table.schema.clock:
             return None
@@ -229,7 +231,8 @@ class Promotion:
             if verdict.serves and state.held and not by_hand:
                 verdict = Verdict(
                     "held",
-                    f"It would be promoted, but promotion is held until `informer release`. {verdict.reason}",
+                    "It would be promoted, but promotion is held until `informer release`. "
+                    f"{verdict.reason}",
                 )
             if (
                 earlier
@@ -269,10 +272,14 @@ class Promotion:
             earlier = [entry.champion for entry in log if entry.champion in kept.keys() - barred]
             if not earlier or earlier[-1] is None:
                 raise InformerError(
-                    f"{self.registry.name} has no earlier champion; `informer promote --version N --force` picks any version."
+                    f"{self.registry.name} has no earlier champion; `informer promote --version N "
+                    "--force` picks any version."
                 )
             self.check(earlier[-1], self.table_of(kept[earlier[-1]]))
-            why = f"{reason or 'Rolled back by hand'}; version {earlier[-1]} serves again, and automatic promotion is held."
+            why = (
+                f"{reason or 'Rolled back by hand'}; version {earlier[-1]} serves again, and "
+                "automatic promotion is held."
+            )
             return self._log("rolled back", present, why, champion=earlier[-1], held=True)
 
     def release(self) -> Decision:

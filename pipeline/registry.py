@@ -85,7 +85,8 @@ class Registry:
     def version(self, number: int) -> Version:
         if number not in (numbers := [version.number for version in self.versions()]):
             raise InformerError(
-                f"{self.name} has no version {number}; its newest is {max(numbers, default='none')}."
+                f"{self.name} has no version {number}; its newest is "
+                f"{max(numbers, default='none')}."
             )
         return Version.of(self.client.get_model_version(self.name, str(number)))
 
@@ -98,7 +99,10 @@ class Registry:
 
     def add(self, uri: str, run: str, tags: dict[str, str], model_tags: dict[str, str]) -> Version:
         if self.record() is None:
-            about = f"Forecasts {model_tags['dataset']}. Load models:/{self.name}@champion; the experiment '{self.log.name}' says why it serves."
+            about = (
+                f"Forecasts {model_tags['dataset']}. Load models:/{self.name}@champion; the "
+                f"experiment '{self.log.name}' says why it serves."
+            )
             self.client.create_registered_model(self.name, model_tags, about)
         for key, value in model_tags.items():
             self.client.set_registered_model_tag(self.name, key, value)
@@ -110,12 +114,15 @@ class Registry:
     def point(self, alias: str, number: int) -> None:
         self.client.set_registered_model_alias(self.name, alias, str(number))
 
+    def forget(self, version: Version) -> None:
+        self.client.delete_model_version(self.name, str(version.number))
+
     def remove(self, version: Version) -> None:
         """Deletes a version with its model files and its run's artifacts. Its metrics stay."""
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
         logged = self.client.get_logged_model(version.source.removeprefix("models:/"))
-        self.client.delete_model_version(self.name, str(version.number))
+        self.forget(version)
         for location in (
             logged.artifact_location,
             self.client.get_run(version.run).info.artifact_uri,

@@ -32,7 +32,9 @@ def replay(job: Job, first: str, last: str) -> dict[str, Any]:
         raise InformerError(
             "A replay runs night by night, and this table has step numbers, not dates."
         )
-    nights = pd.date_range(*(moment(day, None, numeric=False) for day in (first, last)), freq="D")
+    nights = pd.date_range(
+        moment(first, None, numeric=False), moment(last, None, numeric=False), freq="D"
+    )
     if not len(nights):
         raise InformerError(f"--from {first} is after --to {last}.")
     key = hashlib.sha256(
@@ -102,7 +104,8 @@ def lines(result: dict[str, Any]) -> str:
     )
     return "\n".join(
         [
-            f"{result['source']}: {result['nights']} nights, {result['promotions']} promotions after the first, "
+            f"{result['source']}: {result['nights']} nights, {result['promotions']} promotions "
+            "after the first, "
             f"{result['bytes_a_night'] / 1e6:.2f} MB more disk a night.",
             f"{'MAE':>26}{'to naive':>10}{'in band':>9}",
             *rows,

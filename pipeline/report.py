@@ -104,7 +104,7 @@ def _series(frame: pd.DataFrame, table: Table) -> list[dict[str, Any]]:
             continue
         group, column = divmod(places[str(name)], targets)
         past = slice(max(table.starts[group], table.ends[group] - recent), table.ends[group])
-        series = {
+        series: dict[str, Any] = {
             "name": name,
             "actual": _rounded(table.values[past, column]),
             "forecast": _rounded(rows["forecast"].to_numpy()),

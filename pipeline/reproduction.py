@@ -55,10 +55,14 @@ def reproduce(registry: Registry, number: int) -> str:
         if version.tags["code"] == code()
         else "a change of code since then"
     )
-    found = f"forecasts differ by {difference:.2g} deviations on average (tolerance {TOLERANCE}), as follows from {cause}"
+    found = (
+        f"forecasts differ by {difference:.2g} deviations on average (tolerance {TOLERANCE}), as "
+        f"follows from {cause}"
+    )
     if not difference <= TOLERANCE:
         raise InformerError(
-            f"{name} is not reproduced: {found}; rebuild it where, and with the release with which, it was trained."
+            f"{name} is not reproduced: {found}; rebuild it where, and with the release with "
+            "which, it was trained."
         )
     return f"{name} is reproduced within tolerance: {found}."
 

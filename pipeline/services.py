@@ -113,9 +113,11 @@ def up(project: Project, airflow_port: int, mlflow_port: int) -> None:
 
     home = Path(environment["AIRFLOW_HOME"])
     print(
-        f"Airflow: http://{HOST}:{airflow_port} (user admin; the password is in {home / 'passwords.json'})\n"
+        f"Airflow: http://{HOST}:{airflow_port} (user admin; the password is in "
+        f"{home / 'passwords.json'})\n"
         f"MLflow:  {without_secrets(pages)}\nLogs:    {home / 'services.log'}\n"
-        "They take some seconds to answer. Unpause a DAG to start its nights; Ctrl-C stops everything.",
+        "They take some seconds to answer. Unpause a DAG to start its nights; Ctrl-C stops "
+        "everything.",
         flush=True,
     )
     with (home / "services.log").open("w", buffering=1) as log:

@@ -43,7 +43,7 @@ def _signature(model: Model) -> ModelSignature:
     values = ["forecast", *map(quantile_name, sorted(set(model.settings.model.quantiles)))]
     time = ColSpec("double" if schema.clock.numeric else "datetime", "time")
     return ModelSignature(
-        Schema([ColSpec(AnyType(), name) for name in raw]),  # type: ignore[no-untyped-call]
+        Schema([ColSpec(AnyType(), name) for name in raw]),
         Schema([ColSpec("string", "series"), time, *(ColSpec("double", name) for name in values)]),
     )
 

@@ -89,7 +89,10 @@ class Source:
     def _download(self, entry: dict[str, Any], path: Path) -> None:
         mirror = os.environ.get("INFORMER_DATA_MIRROR")
         address = f"{mirror.rstrip('/')}/{path.name}" if mirror else entry.get("url")
-        remedies = f"put the file at {path}, or set INFORMER_DATA_MIRROR to a folder or address that has it."
+        remedies = (
+            f"put the file at {path}, or set INFORMER_DATA_MIRROR to a folder or address that has "
+            "it."
+        )
         if address is None:
             raise InformerError(
                 f"{self.address} has no stable address (see {entry['page']}); {remedies}"

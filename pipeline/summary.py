@@ -45,14 +45,16 @@ def status(job: Job) -> dict[str, Any]:
 def status_lines(facts: dict[str, Any]) -> str:
     champion = f"version {facts['champion']} ({facts['method']}), trained to {facts['seen_until']}"
     lines = [
-        f"{facts['model']}: {facts['versions']} versions. Champion: {champion if facts['champion'] else 'none'}."
+        f"{facts['model']}: {facts['versions']} versions. Champion: "
+        f"{champion if facts['champion'] else 'none'}."
     ]
     if facts["held"]:
         lines.append("Automatic promotion is held; `informer release` resumes it.")
     if realised := facts["realised"]:
         inside = f", {realised['coverage']:.0%} inside the band" if "coverage" in realised else ""
         lines.append(
-            f"Realised error: {realised['ratio']:.2f} times seasonal naive's{inside}, on {realised['points']:,} points."
+            f"Realised error: {realised['ratio']:.2f} times seasonal naive's{inside}, on "
+            f"{realised['points']:,} points."
         )
     else:
         lines.append("Realised error: no actuals yet for the issued forecasts.")

@@ -140,7 +140,8 @@ class Experiment:
         if not nights or nights[0].info.run_id == run or nights[0].info.status != "FAILED":
             return []
         return [
-            f"The last retraining failed, so the champion stays. {nights[0].data.tags.get('mlflow.note.content', '')}"
+            "The last retraining failed, so the champion stays. "
+            f"{nights[0].data.tags.get('mlflow.note.content', '')}"
         ]
 
     def remember(self, key: str, value: str) -> str:

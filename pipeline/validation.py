@@ -23,6 +23,7 @@ from great_expectations.expectations import (
     ExpectTableColumnsToMatchSet,
     ExpectTableRowCountToBeBetween,
 )
+from great_expectations.expectations.metadata_types import FailureSeverity
 from great_expectations.render.renderer import ValidationResultsPageRenderer
 from great_expectations.render.view import DefaultJinjaPageView
 
@@ -92,7 +93,7 @@ def validate(
             json.dumps([asdict(finding) for finding in findings], indent=1)
         )
         for name, suite in results.items():
-            page = DefaultJinjaPageView().render(ValidationResultsPageRenderer().render(suite))  # type: ignore[no-untyped-call]
+            page = DefaultJinjaPageView().render(ValidationResultsPageRenderer().render(suite))
             (folder / f"{name}.html").write_text(page, "utf-8")
     return findings
 
@@ -167,7 +168,7 @@ def _series_expectation(rule: Rule) -> Any:
         column=rule.name,
         max_value=0,
         mostly=rule.mostly,
-        severity="critical" if rule.stops else "warning",
+        severity=FailureSeverity.CRITICAL if rule.stops else FailureSeverity.WARNING,
         description=f"{rule.says.capitalize()}.",
         meta={"rule": rule.name, "says": rule.says},
     )
@@ -181,7 +182,10 @@ def _finding(
     if result.success:
         return Finding(rule, "passed", f"{message}.")
     if rule == "schema":
-        message += f": missing {listed(repr(name) for name in expected.sizes if name not in table.schema.columns)}"
+        message += (
+            ": missing "
+            f"{listed(repr(name) for name in expected.sizes if name not in table.schema.columns)}"
+        )
     elif rule in facts:
         broken = facts[facts[rule] > 0]
         first, last = (
@@ -189,7 +193,10 @@ def _finding(
             table.times[broken[f"{rule}_last"]].max(),
         )
         show = table.schema.clock.show
-        message += f": column {listed(map(repr, broken['series']))}, {broken[rule].max():,} rows from {show(first)} to {show(last)}"
+        message += (
+            f": column {listed(map(repr, broken['series']))}, {broken[rule].max():,} rows from "
+            f"{show(first)} to {show(last)}"
+        )
     outcome = (
         "warning" if config.severity == "warning" else "accepted" if rule in accepted else "failed"
     )

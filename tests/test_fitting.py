@@ -188,7 +188,8 @@ def test_two_processes_under_torchrun_match_one(tmp_path):
     script = tmp_path / "fit.py"
     script.write_text(
         "import os, sys\nfrom informer import Forecaster\nfrom tests.data import TINY, hourly\n"
-        "model = Forecaster(**TINY, preset='paper', dropout=0, distil=False, precision='float32', learning_rate=0.01)\n"
+        "model = Forecaster(**TINY, preset='paper', dropout=0, distil=False, "
+        "precision='float32', learning_rate=0.01)\n"
         "forecast = model.fit(hourly(400)).predict(hourly(400))\n"
         "forecast.to_parquet(sys.argv[1] + os.environ.get('RANK', ''))\n"
     )

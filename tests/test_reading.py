@@ -181,6 +181,11 @@ def test_a_long_table_is_recognised(ids):
     assert table.schema.id_column == (name,)
 
 
+def test_where_no_stamp_repeats_an_id_must_have_a_span_of_its_own():
+    assert understood(hourly(100).assign(weather_id=[800, 500] * 50)).ids == ("",)
+    assert understood(hourly(100).assign(unique_id=["a"] * 50 + ["b"] * 50)).ids == ("a", "b")
+
+
 def test_a_long_table_may_need_two_id_columns():
     frame = pd.concat(
         hourly(50).assign(store=store, item=item) for store in (1, 2) for item in "xy"

@@ -90,6 +90,13 @@ def test_one_dead_or_rescaled_meter_among_321_blocks_no_other():
     assert set(outcomes(frame).values()) == {"warning"}
 
 
+def test_most_channels_at_zero_stop_the_run_once_the_history_cannot_explain_it():
+    for rows, hours, stops in [(3000, 60, False), (3000, 120, True), (10_000, 24, True)]:
+        frame = hourly(rows).assign(flow=lambda frame: frame["load"] / 3)
+        frame.loc[rows - hours :, ["load", "flow"]] = 0
+        assert ("feed" in outcomes(frame)) == stops
+
+
 def test_nights_of_zeros_that_the_history_shows_are_no_fault():
     frame = hourly(ROWS)
     frame.loc[~frame["date"].dt.hour.between(8, 16), ["load", "temp"]] = 0

@@ -12,6 +12,7 @@ from informer.table import Table
 from pipeline import plots, serving, snapshot
 from pipeline.checks import typical_sizes
 from pipeline.comparison import compare
+from pipeline.fingerprint import code, fingerprint
 from pipeline.gate import GateSettings
 from pipeline.params import BASELINES, Params
 from pipeline.project import Project
@@ -73,6 +74,9 @@ def run(project: Project, params: Params) -> None:
         " ".join([f"The challenger is {chosen}, scored on {summary['rows']} rows.", *flags])
     )
     log.tag("method", chosen)
+    # DVC may have rerun this stage alone, under other gate settings or other code.
+    log.tag("fingerprint", fingerprint(trained["name"], table, params))
+    log.tag("code", code())
     log.tag(
         "model", serving.log_model(project, log, MODELS / chosen, models[chosen], trained["name"])
     )

@@ -14,7 +14,7 @@ from informer.scaler import Scaler
 from informer.settings import Settings
 from informer.split import Split
 from pipeline import snapshot
-from pipeline.fingerprint import code, fingerprint
+from pipeline.fingerprint import fingerprint
 from pipeline.naming import model_name
 from pipeline.params import BASELINES, Params
 from pipeline.project import Project
@@ -56,7 +56,6 @@ def run(project: Project, params: Params) -> None:
     seen_until = table.times[split.validation.ends - 1].max()
     tags = {
         "fingerprint": key,
-        "code": code(),
         "model_name": name,
         "last_row": table.last_time.isoformat(),
         "seen_until": seen_until.isoformat(),
