@@ -35,7 +35,7 @@ def up(tmp_path_factory):
     datasets = {
         "load": {"source": "load.csv", "retrain": "file:///drops/load", "forecast": "0 5 * * *"},
         "bad": {"source": "bad.csv", **manual},
-        "ECL": {"reveal_from": "2012-02-10", "forecast": None},
+        "ECL": {"reveal_from": "2012-02-10", "retrain": "* * * * *", "forecast": None},
         "ETTh1": manual,
     }
     folder.set({"nightly": {"datasets": datasets, "timezone": "Europe/Berlin", "retry_minutes": 0}})
@@ -90,7 +90,8 @@ def test_a_scheduled_night_reveals_the_catalogues_data_while_another_data_set_fa
     (alert,) = wait_for(lambda: Inbox.messages)
     assert (alert["title"], "84 rows" in alert["message"]) == ("retrain_bad: snapshot failed", True)
 
-    (night,) = airflow.finished("retrain_ECL", 1)
+    night = airflow.finished("retrain_ECL", 1)[0]
+    airflow.call("PATCH", "dags/retrain_ECL", is_paused=True)
     tasks = airflow.tasks("retrain_ECL", night["dag_run_id"])
     assert (night["run_type"], night["state"], len(tasks)) == ("scheduled", "success", 9)
     assert (tasks["train"]["pool"], tasks["train"]["queue"]) == ("gpu", "gpu")
