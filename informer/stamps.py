@@ -47,23 +47,23 @@ def find_time_columns(frame: pd.DataFrame) -> tuple[str, ...]:
     parts = [lower.get(part) for part in PARTS] + [None]
     if parts.index(None) >= 2:
         return tuple(str(name) for name in parts[: parts.index(None)])
-    for name, sample in samples.items():
-        numbers = _numbers(sample)
-        if numbers is None:
-            continue
-        steps = numbers.drop_duplicates().sort_values().diff().dropna().round(6)
-        even = len(steps) > 1 and (steps == steps.median()).mean() > 0.6
-        if TIME_NAME.search(name) or (
-            even
-            and (
-                numbers.min() > 1e7
-                or (name == frame.columns[0] and numbers.is_monotonic_increasing)
-            )
-        ):
-            return (name, *_time_of_day_column(head, name))
+    numeric = {name: each for name in samples if (each := _numbers(samples[name])) is not None}
+    named = [name for name in numeric if TIME_NAME.search(name)]
+    likely = [
+        name
+        for name, numbers in numeric.items()
+        if name in named or numbers.min() > 1e7 or name == frame.columns[0]
+    ]
+    for name in [*(name for name in likely if _evenly_spaced(numeric[name])), *named]:
+        return (name, *_time_of_day_column(head, name))
     raise InformerError(
         "No column holds dates or step numbers; name the one that does in data.time_column."
     )
+
+
+def _evenly_spaced(numbers: pd.Series) -> bool:
+    steps = numbers.drop_duplicates().diff().dropna().round(6)
+    return len(steps) > 1 and bool((steps == steps.median()).mean() > 0.6)
 
 
 def _holds_dates(sample: pd.Series, name: str) -> bool:

@@ -85,6 +85,11 @@ class Table:
     def last_time(self) -> pd.Timestamp:
         return self.times[self.ends - 1].max()
 
+    @property
+    def last_row(self) -> pd.Timestamp:
+        """`last_time` by the wall clock, which can be compared whether or not a table has a zone."""
+        return self.last_time.tz_localize(None)
+
     def spans(self, ends: Rows | None = None) -> Iterator[slice]:
         """Each group's rows, up to `ends` or to the end of its history."""
         return map(slice, self.starts[:-1], self.ends if ends is None else ends)

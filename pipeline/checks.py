@@ -136,7 +136,10 @@ def _dark_rows(table: Table, day: int, old_ends: NDArray[np.int64]) -> Flags:
 
 def measure(table: Table, old_ends: NDArray[np.int64], expected: Expected) -> pd.DataFrame:
     """A row for each series: for each rule, how many rows offend, and the first and last of them."""
-    schema, day = table.schema, max(1, table.schema.clock.steps(DAY))
+    schema = table.schema
+    day = max(
+        1, min(schema.clock.steps(DAY), table.lengths.max() // 20)
+    )  # of seconds, there may be none
     dark, parts = _dark_rows(table, day, old_ends), []
     now, then = typical_sizes(table) if expected.sizes else {}, expected.sizes
     ratios = np.array(

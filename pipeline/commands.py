@@ -1,6 +1,7 @@
 """What the nightly commands do, put together from their parts. `cli` only reads the command line."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from informer import InformerError
@@ -55,11 +56,9 @@ def run(job: Job, accept: str | None) -> None:
         night, table = begin(job)
         job = night.job
         retrain(night, table, accept)
-    except InformerError as failure:
-        try:
+    except Exception:
+        with suppress(Exception):  # the first failure is the one to tell
             forecast(job.existing())
-        except InformerError:
-            raise failure from None
         raise
     promotion = night.promotion
     issued, table = forecasting.issue(job, promotion)
@@ -67,6 +66,9 @@ def run(job: Job, accept: str | None) -> None:
     if issued.new or not report.path_for(job).exists():
         health = monitor(job, table)
         report.publish(job, promotion, table, health)
+    else:
+        for alert in monitoring.stale_alert(job, table):
+            print(f"Alert: {alert}")
     print(f"Report: {report.path_for(job)}")
 
 

@@ -34,7 +34,8 @@ def compare(challenger: Model, champion: Model, table: Table) -> Comparison:
     origins = spread(origins, max(4 * MOST_DAYS, MOST_WINDOWS // len(targets)))
     groups = table.group_of_row[origins]
     age = table.ends[groups] - pred_len - origins.numpy()
-    day = age // max(table.schema.clock.steps(DAY), math.ceil((age.max() + 1) / MOST_DAYS))
+    shortest = min(table.schema.clock.steps(DAY), pred_len)
+    day = age // max(shortest, math.ceil((age.max() + 1) / MOST_DAYS))
 
     own = [table.schema.targets.index(name) for name in targets]
     actual = np.where(frozen_rows(table)[:, None], np.nan, table.values[:, own])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from informer import InformerError
-from informer.settings import DataSettings, Settings
+from informer.settings import Settings
 from informer.table import Schema, Table
 from pipeline import snapshot
 from pipeline.checks import Expected
@@ -20,21 +20,23 @@ if TYPE_CHECKING:
 
 
 def read_for(job: Job, schema: Schema, settings: Settings) -> Table:
-    """The source as a model reads it, with no more known-future rows than its horizon."""
-    given = [
-        key[5:]
-        for key in job.overrides
-        if key[5:] in DataSettings.__annotations__ and key.startswith("data.")
-    ]
-    data = replace(settings.data, **{key: getattr(job.params.settings.data, key) for key in given})
-    table = job.source.read(data, job.params.as_of, like=schema)
-    return (
-        table.cut(
-            table.starts[:-1], np.minimum(table.ends + settings.window.pred_len, table.starts[1:])
-        )
-        if schema.future
-        else table
+    """The source as a model reads it, with no more known-future rows than its horizon.
+
+    How a file is spelled may change while a champion serves, so today's settings for that count too.
+    """
+    then, now = settings.data, job.params.settings.data
+    data = replace(
+        then,
+        missing_values=then.missing_values + now.missing_values,
+        encoding=now.encoding or then.encoding,
+        decimal=now.decimal or then.decimal,
+        day_first=then.day_first if now.day_first is None else now.day_first,
     )
+    table = job.source.read(data, job.params.as_of, like=schema)
+    if not schema.future:
+        return table
+    stops = np.minimum(table.ends + settings.window.pred_len, table.starts[1:])
+    return table.cut(table.starts[:-1], stops)
 
 
 def champion_for(job: Job, promotion: Promotion) -> int:

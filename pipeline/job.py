@@ -172,7 +172,7 @@ class Job:
 
     def require_not_ended(self, table: Table) -> None:
         now, clock = self.cut_off(table.schema.clock), table.schema.clock
-        if self.revealed and now and (now - table.last_time).total_seconds() > DAY + clock.seconds:
+        if self.revealed and now and (now - table.last_row).total_seconds() > DAY + clock.seconds:
             raise InformerError(
                 f"{self.source.shown} ends at {clock.show(table.last_time)}, and every day of it "
                 "has been "
@@ -180,7 +180,7 @@ class Job:
             )
 
     def cut_off(self, clock: Clock) -> pd.Timestamp | None:
-        """`as_of`, as an instant on the data's clock."""
-        return (
-            moment(self.params.as_of, clock.timezone, clock.numeric) if self.params.as_of else None
-        )
+        """`as_of`, by the data's wall clock."""
+        if not self.params.as_of:
+            return None
+        return moment(self.params.as_of, clock.timezone, clock.numeric).tz_localize(None)

@@ -138,7 +138,7 @@ def stale_alert(job: Job, table: Table) -> list[str]:
     clock, now = table.schema.clock, job.cut_off(table.schema.clock)
     if (
         now is None
-        or (now - table.last_time).total_seconds()
+        or (now - table.last_row).total_seconds()
         <= job.params.monitor.stale_days * DAY + 2 * clock.seconds
     ):
         return []
@@ -184,9 +184,9 @@ def record(job: Job, health: Health, table: Table) -> None:
         )
         log.client.set_terminated(log.id)
         tags = log.run.data.tags
-        if "last_row" in tags and pd.Timestamp(tags["last_row"]) > table.last_time:
+        if "last_row" in tags and pd.Timestamp(tags["last_row"]) > table.last_row:
             return  # a backfill does not describe the present
-        step = int(tags.get("step", -1)) + (tags.get("last_row") != table.last_time.isoformat())
+        step = int(tags.get("step", -1)) + (tags.get("last_row") != table.last_row.isoformat())
         newest = {
             key: value
             for night in health.by_origin[-1:]
@@ -199,7 +199,7 @@ def record(job: Job, health: Health, table: Table) -> None:
         log.write("health.json", json.dumps(asdict(health), indent=1))
         log.describe("\n\n".join(health.alerts) or "No alerts.")
         log.tag("step", str(step))
-        log.tag("last_row", table.last_time.isoformat())
+        log.tag("last_row", table.last_row.isoformat())
 
 
 def last_recorded(job: Job) -> Health | None:

@@ -98,7 +98,7 @@ class Night:
         ]:
             what = " ".join(finding.message for finding in broken)
             self.promotion.accept(
-                [finding.rule for finding in broken], f"{reason}. {what}", table.last_time
+                [finding.rule for finding in broken], f"{reason}. {what}", table.last_row
             )
 
     def snapshot(self, table: Table) -> None:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import pandas as pd
+from mlflow.entities import Run
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
@@ -24,7 +25,7 @@ class Decision:
     reason: str
     champion: int | None
     held: bool  # automatic promotion waits for `informer release`
-    last_row: str  # the data's own time: the newest row that had been seen by then
+    last_row: str  # the newest row that had been seen by then, by the data's own wall clock
     rules: tuple[str, ...] = ()  # for an accepted change of the data: the rules that it broke
     number: int = 0
 
@@ -54,6 +55,7 @@ class Registry:
 
     def __init__(self, project: Project, name: str) -> None:
         self.project, self.name, self.client = project, name, connect(project)
+        self._decisions: list[Decision] = []
         self.runs = Experiment(project, name)
         self.log = Experiment(
             project,
@@ -133,17 +135,21 @@ class Registry:
 
     def decisions(self) -> list[Decision]:
         """Oldest first. Deleting an entry in MLflow's page only hides it there."""
-        entries = [
-            json.loads(run.data.tags["entry"])
-            for run in self.log.runs(deleted_too=True)
-            if "entry" in run.data.tags
-        ]
-        if any(entry.pop("format") != FORMAT for entry in entries):
-            raise InformerError(
-                f"A newer release wrote the decisions of {self.name}; upgrade informer-pipeline."
-            )
-        decisions = [Decision(**entry | {"rules": tuple(entry["rules"])}) for entry in entries]
-        return sorted(decisions, key=lambda decision: decision.number)
+        newest = [json.loads(run.data.tags["entry"]) for run in self._entries(1)]
+        if newest and newest[0]["number"] != len(self._decisions):  # the log only ever grows
+            entries = [json.loads(run.data.tags["entry"]) for run in self._entries(50_000)]
+            if any(entry.pop("format") != FORMAT for entry in entries):
+                raise InformerError(
+                    f"A newer release wrote the log of {self.name}; upgrade informer-pipeline."
+                )
+            self._decisions = [
+                Decision(**entry | {"rules": tuple(entry["rules"])}) for entry in entries[::-1]
+            ]
+        return list(self._decisions)
+
+    def _entries(self, most: int) -> list[Run]:
+        """Newest first, by their own numbers: the workers' clocks need not agree."""
+        return self.log.runs(deleted_too=True, most=most, order="tags.number DESC", kind="decision")
 
     def append(self, decision: Decision) -> None:
         """The entry is written first, in one call, and counts as unapplied until `apply` ends it."""
@@ -152,6 +158,8 @@ class Registry:
         )
         entry = json.dumps(asdict(decision) | {"format": FORMAT}, ensure_ascii=False)
         tags = {
+            "kind": "decision",
+            "number": f"{decision.number:06}",
             "entry": entry,
             "champion": str(decision.champion),
             "mlflow.note.content": decision.reason,
@@ -177,4 +185,4 @@ class Registry:
             self.client.set_terminated(run)
 
     def unapplied(self) -> list[str]:
-        return [run.info.run_id for run in self.log.runs(most=3) if run.info.status == "RUNNING"]
+        return [run.info.run_id for run in self._entries(1) if run.info.status == "RUNNING"]

@@ -89,13 +89,19 @@ class Experiment:
                 self.name, folder, tags | {"informer.artifacts": root}
             )
 
-    def runs(self, deleted_too: bool = False, most: int = 50_000, **tags: str) -> list[Run]:
+    def runs(
+        self,
+        deleted_too: bool = False,
+        most: int = 50_000,
+        order: str = "start_time DESC",
+        **tags: str,
+    ) -> list[Run]:
         """Newest first. Tag values are this program's own words, never a user's."""
         if not (found := self.client.get_experiment_by_name(self.name)):
             return []
         wanted = " AND ".join(f"tags.{key} = '{value}'" for key, value in tags.items())
         view = ViewType.ALL if deleted_too else ViewType.ACTIVE_ONLY
-        return list(self.client.search_runs([found.experiment_id], wanted, view, most))
+        return list(self.client.search_runs([found.experiment_id], wanted, view, most, [order]))
 
     def create(self, name: str, tags: Mapping[str, str]) -> str:
         return str(self.client.create_run(self.id(), tags=dict(tags), run_name=name).info.run_id)

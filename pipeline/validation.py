@@ -77,7 +77,7 @@ def validate(
         ),
         "series": check("series", facts, [_series_expectation(rule) for rule in RULES]),
     }
-    newest = table.times[old_ends - 1].max()
+    newest = table.times[old_ends - 1].max().tz_localize(None)
     accepted = {rule for rule, until in expected.accepted.items() if pd.Timestamp(until) > newest}
     findings = sorted(
         (

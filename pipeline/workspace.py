@@ -17,7 +17,7 @@ import yaml
 
 from pipeline.errors import PassingFault
 from pipeline.project import Project
-from pipeline.stages import run_stage
+from pipeline.stages import CODE, EXPECTED, SNAPSHOT, run_stage
 
 RECIPE = ("params.yaml", "dvc.yaml", "dvc.lock")  # with the snapshot, enough to rebuild a model
 
@@ -109,19 +109,23 @@ class Workspace:
 
     def checkout_snapshot(self) -> None:
         with _repo(self.folder) as repo:
-            repo.checkout("data/snapshot", force=True)
+            repo.checkout(str(SNAPSHOT), force=True)
 
     def push_snapshot(self) -> None:
         with _repo(self.folder) as repo:
-            repo.push("data/snapshot", remote="snapshots")
+            repo.push(str(SNAPSHOT), remote="snapshots")
 
     def pull_snapshot(self) -> None:
         with _repo(self.folder) as repo:
-            repo.pull("data/snapshot", remote="snapshots", force=True)
+            repo.pull(str(SNAPSHOT), remote="snapshots", force=True)
+
+    def _made(self) -> list[str]:
+        return [str(CODE), str(EXPECTED), *self.stages("dvc.lock")]
 
     def hand_over(self) -> None:
+        self.push_snapshot()
         with _repo(self.folder) as repo:
-            repo.push(["snapshot", *self.stages("dvc.lock")], remote="handover")
+            repo.push(self._made(), remote="handover")
         system, path = fsspec.url_to_fs(self.handover)
         for name in RECIPE:  # the lock goes last: it names only what has arrived
             system.pipe(f"{path}/{name}.part", (self.folder / name).read_bytes())
@@ -131,8 +135,9 @@ class Workspace:
         system, path = fsspec.url_to_fs(self.handover)
         for name in RECIPE:
             (self.folder / name).write_bytes(system.cat(f"{path}/{name}"))
+        self.pull_snapshot()
         with _repo(self.folder) as repo:
-            repo.pull(["snapshot", *self.stages("dvc.lock")], remote="handover", force=True)
+            repo.pull(self._made(), remote="handover", force=True)
 
     def remove(self) -> None:
         system, path = fsspec.url_to_fs(self.handover)

@@ -168,7 +168,7 @@ def test_names_stay_text_in_a_spreadsheet():
 
 
 @given(
-    st.sampled_from([None, "Asia/Kolkata", "Europe/Berlin"]),
+    st.sampled_from([None, "+05:30", "Europe/Berlin"]),
     st.sampled_from(["10s", "h", "D", "MS"]),
     st.booleans(),
 )

@@ -52,6 +52,11 @@ def test_the_better_model_wins_from_either_side_and_a_twin_ties(table):
     assert compare(good, good, table) == (13, 0, 0)
 
 
+def test_an_axis_of_step_numbers_has_days_enough():
+    steps = read(hourly(3000).drop(columns="date").rename_axis("step"), DataSettings())
+    assert compare(fit(steps, "ridge"), fit(steps, "last_value"), steps).clear(GATE)
+
+
 def test_windows_that_either_model_has_seen_do_not_count(table):
     challenger = fit(table, "ridge")
     assert compare(challenger, fit(table, "ridge", gate=False), table).days == 0

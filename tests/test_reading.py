@@ -122,7 +122,15 @@ def test_clock_changes_are_read_from_offsets_or_a_named_zone(zone, freq):
 
 
 def test_elapsed_seconds_are_a_time_axis():
-    table = understood(pd.DataFrame({"v": np.sin(range(50)), "elapsed": np.arange(50) * 0.1}))
+    table = understood(
+        pd.DataFrame(
+            {
+                "v": np.sin(range(50)),
+                "response_time": np.cos(range(50)),
+                "elapsed": np.arange(50) * 0.1,
+            }
+        )
+    )
     clock = table.schema.clock
     assert list(clock.shown(clock.after(table.last_time, 2))) == [5.0, 5.1]
 

@@ -57,7 +57,7 @@ def run(project: Project, params: Params) -> None:
     tags = {
         "fingerprint": key,
         "model_name": name,
-        "last_row": table.last_time.isoformat(),
+        "last_row": table.last_row.isoformat(),
         "seen_until": seen_until.isoformat(),
     }
     with experiment.running(f"night to {last_row}", key, tags) as night:
