@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs, so that `--help` is instant."""
 
+import atexit
+import gc
 import json
 import os
 import signal
@@ -293,6 +295,9 @@ def prepare_cluster() -> None:
 
 
 def main() -> None:
+    # The libraries make millions of objects as they load, and the collector would keep visiting them.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that open runs are closed
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     warnings.simplefilter("ignore")
