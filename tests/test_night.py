@@ -10,6 +10,8 @@ import pytest
 
 from informer import InformerError
 from pipeline import commands
+from pipeline.job import Job
+from pipeline.project import Project
 from tests.data import hourly
 from tests.projects import NAME, wait_for
 
@@ -183,3 +185,22 @@ def test_a_mistake_gets_one_message_and_no_traceback(empty, arguments, message):
     output = empty.run(*arguments, code=2)
     assert message in output
     assert len(output.splitlines()) == 1
+
+
+def test_a_worker_that_should_have_a_gpu_does_not_train_on_its_cpu(empty):
+    without_cuda = {"INFORMER_GPU_WORKER": "1", "CUDA_VISIBLE_DEVICES": ""}
+    assert "finds 0 CUDA devices" in empty.run("run", code=2, env=without_cuda)
+
+
+def test_a_revealed_source_stops_with_a_message_at_its_end(empty):
+    empty.set({"nightly.datasets": {"old": {"source": "load.csv", "reveal_from": "2024-04-09"}}})
+
+    def night(day):
+        job = Job.scheduled(Project.find(), "old", f"2030-01-{day}T02:00:00Z", None, {})
+        return str(commands.begin(job)[1].last_time)
+
+    assert [night("10"), night("11"), night("09")] == [
+        f"2024-04-{day} 23:00:00" for day in ("08", "09", "07")
+    ]
+    with pytest.raises(InformerError, match="ends at 2024-04-09 23:00:00"):
+        night("13")
