@@ -147,6 +147,8 @@ class Stack:
                     for other in needs:
                         self._wait_until_ready(other)
                     self.start(name)
+        for name in self.services:
+            self._wait_until_ready(name)
 
     def _wait_until_ready(self, name):
         if "healthcheck" in self.services[name]:
