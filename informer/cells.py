@@ -50,8 +50,7 @@ class Cells:
             self.plain[name] = _cast(column)
             return
         except (ValueError, TypeError, NotImplementedError):
-            text = column.astype("str").str.strip()
-        text = text.mask(text.str.lower().isin(self.blanks))
+            text = self._trimmed(column)
         lower = text.str.lower()
         bare = lower.str.replace(ORNAMENTS, "", regex=True).str.replace("\u2212", "-")
         bare = bare.str.replace(r"^\((.+)\)$|^(.+)-$", r"-\1\2", regex=True)
@@ -62,6 +61,10 @@ class Cells:
             self.ornate[name] = bare
         else:
             self.text[name] = text
+
+    def _trimmed(self, column: pd.Series) -> pd.Series:
+        text = column.astype("str").str.strip()
+        return text.mask(text.str.lower().isin(self.blanks))
 
     def _decide_decimal(self) -> None:
         """What the cells prove outranks `data.decimal`, which settles a table of 1,234 or 1.234."""
@@ -74,7 +77,7 @@ class Cells:
             for name in self.plain.keys() - self.flags
             if not is_numeric_dtype(self.frame[name])
         ]
-        self.ornate |= {name: self.frame[name].astype("str").str.lower() for name in sorted(typed)}
+        self.ornate |= {name: self._trimmed(self.frame[name]).str.lower() for name in sorted(typed)}
         votes, doubtful = {".": 0, ",": 0}, None
         for text in self.ornate.values():
             marked = text[text.str.contains("[.,]")].head(5000)

@@ -17,7 +17,7 @@ ROUND_STEPS = [n * unit for unit in (SECOND, MINUTE) for n in (1, 2, 5, 10, 15, 
     n * HOUR for n in (1, 2, 3, 4, 6, 8, 12, 24)
 ]
 EPOCH = pd.Timestamp(0).as_unit("us")
-WORKDAYS = "1111100"
+EVERY_DAY, WORKDAYS = "1111111", "1111100"
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,9 @@ class Clock:
     freq: str
     timezone: str | None = None
     numeric: bool = False
-    weekmask: str = WORKDAYS  # Monday first; only used with freq "B"
+    weekmask: str = EVERY_DAY  # the days that have rows, Monday first
+    opens: int = 0  # the part of the day that has rows, in seconds from midnight
+    closes: int = DAY
     wall: bool = False  # steps follow the clock on the wall through its changes, not elapsed time
 
     @property
@@ -50,10 +52,14 @@ class Clock:
             return int(months[1]) * MONTH
         return pd.Timedelta(self.freq).total_seconds()
 
+    @property
+    def open_share(self) -> float:
+        return self.weekmask.count("1") / 7 * (self.closes - self.opens) / DAY
+
     def steps(self, seconds: float) -> int:
-        """How many steps a span of this length holds."""
-        working = self.weekmask.count("1") / 7 if self.freq == "B" else 1
-        return round(seconds * working / self.seconds)
+        """How many steps a span of this length holds. A span of a day is one that is open."""
+        hours = (self.closes - self.opens) / DAY if seconds >= DAY else 1
+        return round(seconds * (self.open_share if seconds >= WEEK else hours) / self.seconds)
 
     @property
     def season(self) -> int:
@@ -64,24 +70,34 @@ class Clock:
     def grid(self, first: pd.Timestamp, **until: Any) -> pd.DatetimeIndex:
         """Every stamp from `first`, up to `end=` or for `periods=`."""
         if not (self.wall and self.timezone):
-            return pd.date_range(first, freq=self.offset, unit="us", **until)
+            return self._open(pd.date_range(first, freq=self.offset, unit="us", **until))
         if "end" in until:
             until["end"] = until["end"].tz_localize(None)
-        local = pd.date_range(first.tz_localize(None), freq=self.offset, unit="us", **until)
+        local = self._open(
+            pd.date_range(first.tz_localize(None), freq=self.offset, unit="us", **until)
+        )
         summer = np.ones(len(local), bool)
         return local.tz_localize(self.timezone, ambiguous=summer, nonexistent="shift_forward")
 
+    def _open(self, times: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        if self.open_share == 1:
+            return times
+        day, second = np.array(list(self.weekmask)) == "1", _second_of_day(times)
+        return times[day[times.day_of_week] & (self.opens <= second) & (second < self.closes)]
+
     def after(self, last: pd.Timestamp, count: int) -> pd.DatetimeIndex:
-        return self.grid(last, periods=count + 1)[1:]
+        closed = round(WEEK / self.seconds) * (self.open_share < 1)
+        return self.grid(last, periods=round(count / self.open_share) + closed + 1)[1 : count + 1]
 
     def count(self, times: pd.DatetimeIndex) -> NDArray[np.int64]:
         """Steps since 1970 by the wall clock, so that 08:00 keeps its phase across a clock change."""
         local = times.tz_localize(None).to_numpy()
-        if self.freq == "B":
-            days = local.astype("M8[D]")
-            return np.busday_count(np.datetime64("1970-01-01"), days, self.weekmask).astype(
-                np.int64
+        if self.open_share < 1:
+            days = np.busday_count(
+                np.datetime64("1970-01-01"), local.astype("M8[D]"), self.weekmask
             )
+            within = (_second_of_day(times) - self.opens) // self.seconds
+            return np.asarray(days * self.steps(DAY) + within, np.int64)
         if self.seconds >= MONTH:
             return local.astype("M8[M]").astype(np.int64) // round(self.seconds / MONTH)
         return local.astype("M8[us]").astype(np.int64) // round(self.seconds * 1e6)
@@ -118,6 +134,7 @@ class Clock:
         if self.numeric:
             return f"steps of {self.seconds:g}"
         step = "working days" if self.freq == "B" else f"steps of {self.freq}"
+        step += " in working hours" * (self.freq != "B" and self.open_share < 1)
         return step + (f" in {self.timezone}" if self.timezone else "")
 
 
@@ -135,6 +152,7 @@ def infer_clock(times: pd.DatetimeIndex, gaps: NDArray[np.float64], base: Clock)
         step = near[0] if near and counts.max() < 0.95 * len(gaps) else step
     if base.numeric or step < 23 * HOUR:
         clock = replace(base, freq=_alias(step))
+        clock = clock if base.numeric else _working_time(clock, times)
         if base.timezone and step > HOUR:
             hours = times.tz_localize(None) - times[0].tz_localize(None)
             return replace(clock, wall=bool((hours.total_seconds() % step == 0).all()))
@@ -146,10 +164,23 @@ def infer_clock(times: pd.DatetimeIndex, gaps: NDArray[np.float64], base: Clock)
             if all(map(to_offset(kind).is_on_offset, dates)):
                 return replace(base, freq=f"{months}{kind}")
         return replace(base, freq=f"{months}mo")
-    seen = set(times.day_of_week)
-    if days == 1 and len(seen) < 7 and times.max() - times.min() >= pd.Timedelta(days=13):
-        return replace(base, freq="B", weekmask="".join("01"[day in seen] for day in range(7)))
-    return replace(base, freq=f"{days}D")
+    clock = replace(base, freq=f"{days}D")
+    working = _working_time(clock, times) if days == 1 else clock
+    return replace(working, freq="B") if working.open_share < 1 else clock
+
+
+def _working_time(clock: Clock, times: pd.DatetimeIndex) -> Clock:
+    """Closes the weekdays, and the early and late hours, that two weeks or more never show."""
+    if times.max() - times.min() < pd.Timedelta(days=13) or DAY % clock.seconds:
+        return clock
+    seen, second = set(times.day_of_week), _second_of_day(times)
+    clock = replace(clock, weekmask="".join("01"[day in seen] for day in range(7)))
+    opens, closes = int(second.min()), int(second.max() + clock.seconds)
+    return replace(clock, opens=opens, closes=closes) if closes - opens < 0.9 * DAY else clock
+
+
+def _second_of_day(times: pd.DatetimeIndex) -> NDArray[np.int64]:
+    return np.asarray(times.hour * HOUR + times.minute * MINUTE + times.second, np.int64)
 
 
 def chosen_clock(freq: str, base: Clock) -> Clock:
@@ -159,7 +190,8 @@ def chosen_clock(freq: str, base: Clock) -> Clock:
         clock = replace(
             base, freq="B" if offset.rule_code == "B" else f"{offset.n}{offset.rule_code}"
         )
-        return replace(clock, wall=clock.seconds > HOUR)
+        weekmask = WORKDAYS if clock.freq == "B" else EVERY_DAY
+        return replace(clock, wall=clock.seconds > HOUR, weekmask=weekmask)
     except ValueError:
         raise InformerError(
             f"data.freq {freq!r} is not a step. Examples: 15min, 1h, 1D, B, 7D, 1MS, 3ME."

@@ -89,15 +89,15 @@ def _steps_spanned(times: pd.DatetimeIndex, clock: Clock) -> int:
     gaps = np.diff(times.to_numpy("M8[us]").astype(np.int64)) / 1e6 / clock.seconds
     if not len(gaps):
         return 1
-    at = int(gaps.argmax())
+    at, steps = int(gaps.argmax()), gaps.sum() * clock.open_share
     stranded = min(at + 1, len(gaps) - at) <= 2 and gaps[at] * clock.seconds > 300 * DAY
-    if (stranded and gaps[at] > 10) or gaps.sum() > MAX_GROWTH * len(times) + 1000:
+    if (stranded and gaps[at] > 10) or steps > MAX_GROWTH * len(times) + 1000:
         raise InformerError(
             f"Time jumps from {clock.show(times[at])} to {clock.show(times[at + 1])}, and "
-            f"{len(times):,} rows would need a grid of {gaps.sum():,.0f} {clock}; correct the "
+            f"{len(times):,} rows would need a grid of {steps:,.0f} {clock}; correct the "
             "stamp if it is mistyped, or set a coarser data.freq."
         )
-    return int(gaps.sum()) + 1
+    return int(steps) + 1
 
 
 def _place(times: pd.DatetimeIndex, clock: Clock, average: bool) -> tuple[pd.DatetimeIndex, Rows]:
@@ -107,22 +107,19 @@ def _place(times: pd.DatetimeIndex, clock: Clock, average: bool) -> tuple[pd.Dat
     if (places >= 0).all():
         return grid, places
     step, local = pd.Timedelta(seconds=clock.seconds), times.tz_localize(None)
-    unit = min(step, pd.Timedelta(days=1))
-    snapped = times + ((local.floor(unit) if average else local.round(unit)) - local)
-    if average and clock.freq.endswith("E"):  # a month's end is stamped after its rows
-        grid = clock.grid(snapped[0], end=clock.offset.rollforward(snapped[-1]))
-        return grid, grid.searchsorted(snapped)
-    first = clock.offset.rollback(snapped[0]) if average else snapped[0]
-    grid = clock.grid(first, end=snapped[-1])
     if average:
-        return grid, grid.searchsorted(snapped, "right") - 1
-    astray = (grid.get_indexer(snapped) < 0) | (
-        np.abs((snapped - times).to_numpy()) > MAX_JITTER * step
-    )
-    if astray.any():
-        stray = min(times[astray], times[places < 0], key=len)
+        floored = times + (local.floor(min(step, pd.Timedelta(days=1))) - local)
+        if clock.freq.endswith("E"):  # a month's end is stamped after its rows
+            grid = clock.grid(floored[0], end=clock.offset.rollforward(floored[-1]))
+            return grid, grid.searchsorted(floored)
+        grid = clock.grid(clock.offset.rollback(floored[0]), end=floored[-1])
+        return grid, grid.searchsorted(floored, "right") - 1
+    first = times[0] + (local[0].round(min(step, pd.Timedelta(minutes=15))) - local[0])
+    grid = clock.grid(first, end=times[-1] + MAX_JITTER * step)
+    places = grid.get_indexer(times, method="nearest", tolerance=MAX_JITTER * step)
+    if len(stray := times[places < 0]):
         raise InformerError(
             f"{len(stray):,} stamps fall between the {clock}, first {clock.show(stray[0])}; "
             "correct them, or set data.freq to average the rows into regular steps."
         )
-    return grid, grid.get_indexer(snapped)
+    return grid, places

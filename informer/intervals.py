@@ -46,9 +46,9 @@ class Intervals(nn.Module):
         chunks = []
         for batch in samples.batches(most, max(1, min(64, 1024 // shape.n_targets))):
             error = batch.take(windows.values, 0, shape.pred_len) - predict(batch)
-            chunks.append(
-                (error / self.restlessness(windows, batch)).where(samples.mask(batch), torch.nan)
-            )
+            scaled = error / self.restlessness(windows, batch)
+            # A series that wakes from standing still, or a fill value, says nothing of usual errors.
+            chunks.append(scaled.where(samples.mask(batch) & (scaled.abs() < 1000), torch.nan))
         errors = torch.cat(chunks)
         # One outage must not set the width, so sizes are capped well above what is usual.
         sizes = errors.abs()

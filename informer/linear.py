@@ -55,10 +55,21 @@ class LinearPath(nn.Module):
         """Forecasts of the anomaly."""
         shape, mixed = self.shape, bool(self.others.any())
         factors = self.factors @ windows.anomaly if mixed else windows.anomaly
+        groups = windows.table.group_of_row if len(windows.table.ids) > 1 else [0]
+        reach = torch.tensor(windows.scaler.reach[groups].T, device=windows.device).expand_as(
+            windows.anomaly
+        )
         pooling, plain_share = self._pooling(), self.plain.sum(1)
 
         def predict(batch: Batch) -> Tensor:
-            forecast = linear(batch.take(windows.anomaly, -shape.seq_len, 0), self.own)
+            # After a shift of level, the steps before it are drawn near to the new one.
+            history, limit = (
+                batch.take(windows.anomaly, -shape.seq_len, 0),
+                batch.take(reach, -1, 0),
+            )
+            forecast = linear(
+                history.clamp(history[..., -1:] - limit, history[..., -1:] + limit), self.own
+            )
             past, ahead = batch.take(windows.seasonal, -shape.seq_len, shape.pred_len).tensor_split(
                 [shape.seq_len], -1
             )
@@ -156,7 +167,8 @@ class LinearPath(nn.Module):
             expected = linear(past, rough)
             future = future.where(mask, expected)  # so that a missing target pulls nowhere
             miss = (future - expected).square().mean(1, keepdim=True).sqrt()
-            weighted = past / (miss + 0.05 + 0.25 * past.square().mean(1, keepdim=True).sqrt())
+            size = past.square().mean(1, keepdim=True).sqrt()
+            weighted = past / ((miss + 0.05 + 0.25 * size) * (size / 10).clamp(1))
             total += linear(weighted.T.contiguous(), torch.cat([past, future], 1).T.contiguous())
         return total
 

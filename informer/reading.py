@@ -1,26 +1,22 @@
 """From a DataFrame as users have it to a `Table`: which column is what, and why."""
 
-import re
 from collections.abc import Iterable
-from functools import reduce
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_float_dtype, is_numeric_dtype
+from pandas.api.types import is_numeric_dtype
 
 from informer.cells import Cells
 from informer.clock import Clock, chosen_clock, infer_clock
 from informer.errors import InformerError
 from informer.grid import on_grid, sort_rows
+from informer.ids import find_id_columns, row_ids
 from informer.settings import DataSettings, listed, unknown
 from informer.stamps import find_time_columns, localize, moment, parse_stamps
 from informer.table import Schema, Table
 
 MAX_COLUMNS = 20_000
 MAX_CATEGORIES = 12
-ID_NAME = re.compile(
-    r"(^|[_ ])id$|^(series|item|sku|store|meter|sensor|station|site|ticker)$", re.I
-)
 VALUE_NAMES = ("y", "value", "target")
 
 
@@ -39,7 +35,7 @@ def read(
     frame = tidy(frame)
     time_column = _time_columns(frame, data, like)
     day_first = like.day_first if like and data.day_first is None else data.day_first
-    stamps = parse_stamps(frame[list(time_column)], day_first)
+    stamps = parse_stamps(frame[list(time_column)], day_first, bool(like and like.clock.numeric))
     zone = like.clock.timezone if like else data.timezone
     times = stamps.times
     earlier = np.ones(len(frame), bool)
@@ -51,8 +47,11 @@ def read(
 
     ignored = match(frame, data.ignore_columns) if like is None else ()
     body = frame.drop(columns=[*time_column, *ignored])
-    id_column = _id_columns(body[earlier], times[earlier], data, like)
-    ids = _ids(body, id_column)
+    named = like.id_column if like else data.id_column
+    id_column = (
+        find_id_columns(body[earlier], times[earlier]) if named is None else match(body, named)
+    )
+    ids = row_ids(body, id_column)
     times = localize(times, zone, ids.to_numpy())
     body = body.drop(columns=list(id_column))
     notes: list[str] = []
@@ -108,9 +107,8 @@ def tidy(frame: pd.DataFrame) -> pd.DataFrame:
         raise InformerError(
             f"The table has {frame.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}."
         )
-    if isinstance(frame.index, pd.PeriodIndex):
-        frame = frame.to_timestamp()
-    if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name is None:
+    timed = pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex
+    if isinstance(frame.index, timed) and frame.index.name is None:
         frame = frame.rename_axis("time")
     if any(name is not None for name in frame.index.names):
         repeated = set(frame.index.names) <= set(frame.columns)
@@ -121,17 +119,26 @@ def tidy(frame: pd.DataFrame) -> pd.DataFrame:
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()][0]
         raise InformerError(f"Two columns are called {twice!r}; rename one.")
+    for name, kind in frame.dtypes.items():
+        if isinstance(kind, pd.PeriodDtype):
+            frame[name] = frame[name].dt.to_timestamp()
+        elif kind.kind == "m":
+            frame[name] = frame[name].dt.total_seconds()
     if (empty := frame.isna().all(axis=1)).all():
         raise InformerError("The table has no rows.")
     return frame[~empty] if empty.any() else frame
 
 
+def loose(name: object) -> str:
+    return "".join(str(name).casefold().split())
+
+
 def match(frame: pd.DataFrame, names: Iterable[str]) -> tuple[str, ...]:
     """The frame's own spelling of each name, whatever its spaces and letter case."""
-    loose = {"".join(name.casefold().split()): name for name in frame.columns}
+    spellings = {loose(name): name for name in frame.columns}
     found = []
     for name in names:
-        own = name if name in frame.columns else loose.get("".join(name.casefold().split()))
+        own = name if name in frame.columns else spellings.get(loose(name))
         if own is None:
             raise unknown("column", name, frame.columns)
         found.append(own)
@@ -140,55 +147,9 @@ def match(frame: pd.DataFrame, names: Iterable[str]) -> tuple[str, ...]:
 
 def _time_columns(frame: pd.DataFrame, data: DataSettings, like: Schema | None) -> tuple[str, ...]:
     if like:
-        same = set(like.time_column) <= set(frame.columns)
-        return like.time_column if same else find_time_columns(frame)
+        same = set(map(loose, like.time_column)) <= set(map(loose, frame.columns))
+        return match(frame, like.time_column) if same else find_time_columns(frame)
     return match(frame, data.time_column) if data.time_column else find_time_columns(frame)
-
-
-def _id_columns(
-    body: pd.DataFrame, times: pd.DatetimeIndex, data: DataSettings, like: Schema | None
-) -> tuple[str, ...]:
-    """The fewest columns that tell apart rows with the same stamp, or an id over separate spans."""
-    if like or data.id_column is not None:
-        return match(body, like.id_column if like else data.id_column or ())
-    candidates = [name for name in body.columns if ID_NAME.search(name)]
-    repeats = times.duplicated().mean()
-    if repeats > 0.05:
-        crowd = int(times.value_counts().max())
-        candidates += [name for name in body.columns.drop(candidates) if _labels(body[name], crowd)]
-    candidates = [name for name in candidates if body[name].nunique() <= len(body) / 2]
-    for columns in [*([name] for name in candidates), candidates] if candidates else []:
-        left = body[columns].assign(_time=times).duplicated().mean()
-        if left <= repeats / 10 if repeats > 0.05 else _in_turn(body[columns[0]], times):
-            return tuple(columns)
-    return ()
-
-
-def _in_turn(column: pd.Series, times: pd.DatetimeIndex) -> bool:
-    """Whether the values follow one another in time, as series over separate spans do."""
-    ordered = pd.factorize(column)[0][times.argsort()]
-    runs = 1 + np.count_nonzero(np.diff(ordered))
-    return bool(1 < runs <= column.nunique() + 2 * times.duplicated().sum())
-
-
-def _labels(column: pd.Series, crowd: int) -> bool:
-    """Words, or whole numbers that are about as few as the rows that share a stamp."""
-    head = column.head(100).astype(str)
-    if head.str.fullmatch(r"\d+").all():
-        return column.nunique() <= 1.5 * crowd
-    return not is_float_dtype(column) and head.str.contains(r"[^\W\deE_]").mean() > 0.9
-
-
-def _ids(body: pd.DataFrame, id_column: tuple[str, ...]) -> pd.Series:
-    if not id_column:
-        return pd.Series("", body.index)
-    parts = [body[name].convert_dtypes().astype("str").str.strip() for name in id_column]
-    ids = reduce(lambda left, right: left + "/" + right, parts)
-    if ids.hasnans:
-        raise InformerError(
-            f"Row {ids.index[ids.isna()][0]} has no {listed(id_column)}; fill it in."
-        )
-    return ids
 
 
 def _usable_columns(
@@ -276,8 +237,10 @@ def _future_rows(
         ids = pd.Series(np.repeat(known_ids.unique(), len(future)))
         future = pd.concat([future] * known_ids.nunique(), ignore_index=True)
     else:
-        ids = _ids(future, schema.id_column)
-    stamps = parse_stamps(future[list(_time_columns(future, data, schema))], schema.day_first)
+        ids = row_ids(future, schema.id_column)
+    stamps = parse_stamps(
+        future[list(_time_columns(future, data, schema))], schema.day_first, schema.clock.numeric
+    )
     times = localize(stamps.times, schema.clock.timezone, ids.to_numpy())
     body = future[list(match(future, schema.future))].set_axis(schema.future, axis=1)
     values = _values(Cells(body, data.missing_values, schema.decimal), schema, schema.future)

@@ -69,9 +69,7 @@ class Scaler:
         longest = values[max(table.spans(ends), key=lambda rows: rows.stop - rows.start)]
         targets = longest[:, : len(table.schema.targets)]
         mean, std = _moments(targets)
-        season = seasons.find_season(
-            table.schema.clock, ((targets - mean) / std).astype(np.float32)
-        )
+        season = seasons.find_season(table.schema.clock, standardised(targets, mean, std))
         cycles = seasons.find_cycles(table.schema.clock, season, len(longest))
         nothing: Any = np.zeros(0)
         return cls((), holidays, season, cycles, *[nothing] * len(ARRAYS)).covering(table, ends)
@@ -91,7 +89,7 @@ class Scaler:
                 continue
             mean, std = _moments(values[rows])
             position = seasons.positions(table.schema.clock, table.times[rows], self.cycles)
-            scaled = ((values[rows] - mean) / std).astype(np.float32)
+            scaled = standardised(values[rows], mean, std)
             reach = seasons.usual_reach(scaled)
             shapes = seasons.profiles(seasons.despike(scaled, reach), position, self.cycles)
             learned.append((mean, std, reach, shapes))
@@ -113,8 +111,18 @@ class Scaler:
         )
 
 
+def standardised(
+    values: NDArray[np.float64], mean: NDArray[np.float64], std: NDArray[np.float64]
+) -> NDArray[np.float32]:
+    """Clipped only so far that squares stay finite in float32."""
+    return ((values - mean) / std).clip(-1e12, 1e12).astype(np.float32)
+
+
 def _moments(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Mean and population deviation. A constant column is scaled by its own size, or by one."""
     with warnings.catch_warnings(action="ignore"):  # a column may be blank throughout
+        low, high = np.nanquantile(values, [0.005, 0.995], axis=0, method="nearest")
+        far = np.where(high > low, 1000 * (high - low), np.inf)  # a fill value, such as 1e20
+        values = np.where((values < low - far) | (values > high + far), np.nan, values)
         mean, std = np.nan_to_num(np.nanmean(values, 0)), np.nan_to_num(np.nanstd(values, 0))
     return mean, np.where(std > 1e-12 * np.abs(mean), std, np.maximum(np.abs(mean), 1))

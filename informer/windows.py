@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from informer import seasons
-from informer.scaler import Scaler, channels
+from informer.scaler import Scaler, channels, standardised
 from informer.split import Part
 from informer.table import Table, ranges
 
@@ -47,7 +47,7 @@ class Windows:
         position = seasons.positions(table.schema.clock, table.times, scaler.cycles)
         scaled, tame, shape = np.empty((3, *raw.T.shape), np.float32)
         for i, rows in enumerate(table.spans(table.starts[1:])):
-            scaled[:, rows] = ((raw[rows] - scaler.mean[i]) / scaler.std[i]).T
+            scaled[:, rows] = standardised(raw[rows], scaler.mean[i], scaler.std[i]).T
             tame[:, rows] = seasons.despike(scaled[:, rows].T, scaler.reach[i]).T
             shape[:, rows] = seasons.seasonal(scaler.shapes[i], position[:, rows], scaler.cycles).T
         values, seasonal = torch.from_numpy(scaled), torch.from_numpy(shape)

@@ -90,6 +90,14 @@ def _unprecedented(flags: Flags, old: int, least: int) -> Flags:
     return np.asarray(in_long_run & flags)
 
 
+def _faint_days(size: NDArray[np.float64], old: int, day: int) -> Flags:
+    """Rows of days whose peak is far below the history's. Small values alone are usual at dawn."""
+    days = (len(size) - 1 - np.arange(len(size))) // day
+    peaks = pd.DataFrame(size).groupby(days).max().replace(0, np.nan)
+    floor = peaks.loc[days[old - 1] :].quantile(0.05) / UNITS_FACTOR
+    return np.asarray((peaks < floor).to_numpy()[days] & (size > 0))
+
+
 def _offending(values: NDArray[np.float64], old: int, day: int) -> dict[str, Flags]:
     """Rules for one series at a time. The first `old` rows are the history that the rest is held to."""
     blank, size = np.isnan(values), np.abs(values)
@@ -99,13 +107,14 @@ def _offending(values: NDArray[np.float64], old: int, day: int) -> dict[str, Fla
         smallest = np.nanquantile(np.where(history != 0, np.abs(history), np.nan), 0.05, axis=0)
     largest = np.where(smallest > 0, np.maximum(-low, high), np.nan)
     huge, tiny = size > largest * UNITS_FACTOR / 3, (size > 0) & (size < smallest / UNITS_FACTOR)
+    tiny |= _faint_days(size, old, day)
     together = (huge | tiny).sum(1, keepdims=True) > max(1, values.shape[1] / 2)
     newest = (np.arange(len(values)) >= old)[:, None]
     still = np.concatenate([np.zeros_like(blank[:1]), values[1:] == values[:-1]])
     return {
         "finite": np.isinf(values),
-        "units": _unprecedented(huge, old, 3)
-        | _unprecedented(tiny, old, SHORTEST_RUN)
+        "units": _unprecedented(huge, old, 2 if day == 1 else 3)
+        | _unprecedented(tiny, old, 3 if day == 1 else SHORTEST_RUN)
         | (huge | tiny) & together & newest,
         "complete": blank & (blank.mean(0) > 0.8),
         "range": newest & ((values < low - (high - low) / 2) | (values > high + (high - low) / 2)),

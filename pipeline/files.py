@@ -17,8 +17,10 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from informer import InformerError
+from informer.dates import MONTH_NAME
 from informer.grid import MAX_CELLS
-from informer.reading import MAX_COLUMNS
+from informer.reading import MAX_COLUMNS, loose, tidy
+from informer.stamps import TIME_NAME
 from pipeline.errors import PassingFault
 
 MAX_BYTES = 2 << 30  # stored or decompressed
@@ -78,11 +80,10 @@ def _require_small(size: int, shown: str) -> None:
 
 def _joined(drops: dict[str, pd.DataFrame]) -> pd.DataFrame:
     spelling: dict[str, str] = {}
-    for frame in drops.values():
-        frame.columns = [
-            spelling.setdefault(name.strip().casefold(), name) for name in map(str, frame)
-        ]
-    joined = pd.concat(drops.values(), ignore_index=not any(next(iter(drops.values())).index.names))
+    for path, frame in drops.items():
+        renamed = frame.rename(columns=lambda name: spelling.setdefault(loose(name), name))
+        drops[path] = tidy(renamed) if len(frame) else renamed
+    joined = pd.concat(drops.values(), ignore_index=True)
     newest = list(drops)[-1]
     if lost := [name for name in list(drops.values())[-2:][0] if name not in drops[newest]]:
         raise InformerError(
@@ -230,10 +231,20 @@ def _header(rows: list[list[str]], shown: str) -> tuple[int, list[str]]:
     start = next((i for i in full if any(map(_figure, rows[i][anchor : anchor + 1]))), full[0] + 1)
     if start == full[0]:
         return start, [f"column_{i + 1}" for i in range(len(rows[start]))]
-    # Of two as full: in a narrow file the upper is a note, and in a wide one the lower is units.
-    line = max((i for i in full if i < start), key=lambda i: (filled[i], i if usual <= 2 else -i))
+
+    def likeness(i: int) -> tuple[int, bool, int]:
+        """Of two that are as full, the lower may be units, and in a narrow file the upper a note."""
+        return (
+            filled[i],
+            bool(TIME_NAME.search("".join(rows[i][anchor : anchor + 1]))),
+            i if usual <= 2 else -i,
+        )
+
+    line = max((i for i in full if i < start), key=likeness)
     return line + 1, [name.strip() or f"column_{i + 1}" for i, name in enumerate(rows[line])]
 
 
 def _figure(cell: str) -> bool:
-    return bool(re.fullmatch(r"\s*[-+$€£]?\d[\d\s.,:/TZeE+%-]*", cell))
+    """A number or a date."""
+    date = rf".*\d\d[-/.]\d+[-/.]\d\d.*|[\d -]*{MONTH_NAME}[\d\s,:-]{{3,}}"
+    return bool(re.fullmatch(rf"[-+$€£]?\d[\d\s.,:/TZQWMeE+%-]*|{date}", cell.strip()))

@@ -136,11 +136,8 @@ def _accuracy_alert(job: Job, nights: Records) -> list[str]:
 
 def stale_alert(job: Job, table: Table) -> list[str]:
     clock, now = table.schema.clock, job.cut_off(table.schema.clock)
-    if (
-        now is None
-        or (now - table.last_row).total_seconds()
-        <= job.params.monitor.stale_days * DAY + 2 * clock.seconds
-    ):
+    due = clock.after(table.last_time, 2)[-1].tz_localize(None)  # by when the next row is complete
+    if now is None or (now - due).total_seconds() <= job.params.monitor.stale_days * DAY:
         return []
     return [
         f"The data is stale: at {clock.show(now)} its newest row is "
@@ -156,7 +153,7 @@ def _missing_alert(job: Job, issued: list[Issued], table: Table) -> list[str]:
             "forecast`."
         ]
     gaps = pd.Series(pd.DatetimeIndex(origins).diff()[1:].total_seconds() / DAY)
-    least = 3 if table.schema.clock.freq == "B" else 1  # a weekend, or a night
+    least = 3 if table.schema.clock.open_share < 1 else 1  # a weekend, or a night
     if len(gaps) > 2 and gaps.iloc[-1] > 1.5 * max(gaps.iloc[:-1].quantile(0.9), least):
         return [
             f"No forecast was issued between {show(origins.iloc[-2])} and "

@@ -122,7 +122,7 @@ def _as_text(names: Iterable[str]) -> list[str]:
 def _time_axis(table: Table) -> pd.DataFrame:
     micros = pd.Series(table.times.to_numpy("M8[us]").astype(np.int64))
     steps = micros.groupby(table.group_of_row).diff() / 1e6 / table.schema.clock.seconds
-    longest = 7 if table.schema.clock.freq == "B" else 1  # the step over a weekend
+    longest = np.inf if table.schema.clock.open_share < 1 else 1  # over a night or a weekend
     return pd.DataFrame(
         {
             "series": table.group_of_row,

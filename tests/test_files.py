@@ -101,6 +101,19 @@ def test_parquet_excel_and_a_saved_index_read_back_equal(tmp_path):
         assert_reads_as(path, frame)
 
 
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("Month,sales\nJan 2010,NA\nFeb 2010,9\nMar 2010,7\n", {"sales": [9, 7]}),
+        ("Month,101,102\nJan 2010,1,2\nFeb 2010,9,8\n", {"101": [1, 9], "102": [2, 8]}),
+        ("date;x\n2010-01-01;1.5\n2010-01-02;NaN\n2010-01-03;2\n", {"x": [1.5, -1, 2]}),
+    ],
+)
+def test_the_header_is_not_mistaken(tmp_path, text, values):
+    (tmp_path / "a.csv").write_text(text)
+    assert table_at(tmp_path / "a.csv").to_frame().iloc[:, 1:].fillna(-1).to_dict("list") == values
+
+
 def test_a_file_without_a_header_loses_no_row(tmp_path):
     frame = hourly(60).set_axis(["column_1", "column_2", "column_3"], axis=1)
     frame.to_csv(tmp_path / "a.csv", header=False, index=False)
@@ -128,11 +141,12 @@ TEXT = hourly(60).to_csv(index=False).encode()
         ("a.parquet", hourly(60).to_parquet()[:-30], "cut short"),
         ("a.xlsx", TEXT, "damaged"),
         ("a.csv", b"", "is empty"),
+        ("a.csv", b"date,x\nUTC,kW\n2024-01-01,1\n2024-01-02,2\n", "data.time_column"),
         ("a.csv", b"date,load\n", "no rows"),
         ("a.csv", TEXT.replace(b"2024-01-01 05:00:00", b"soon"), "Row 7 has 'soon'"),
         ("a.csv", b"date;n\n2024-01-01;987\n2024-01-02;1.002\n", r"data\.decimal"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_broken_file_is_refused_with_its_cause(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)

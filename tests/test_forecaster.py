@@ -156,11 +156,21 @@ def test_constants_zeros_spikes_and_shifts_give_sensible_forecasts():
     frame = clean.assign(constant=7.5, zero=0.0, spiky=clean["load"], shifted=clean["load"])
     frame.loc[[300, 1190], "spiky"] = 1e6
     frame.loc[1100:, "shifted"] += 3000
+    frame.loc[300, "load"] = 1e20
     forecast = fit(frame).predict(frame).pivot(index="time", columns="series", values="forecast")
     np.testing.assert_allclose(forecast["constant"], 7.5, atol=1e-3)
     np.testing.assert_allclose(forecast["zero"], 0, atol=1e-3)
     assert forecast["spiky"].between(600, 1500).all()
     assert forecast["shifted"].between(3000, 5000).all()
+    assert forecast["load"].between(600, 1500).all()
+
+
+def test_a_meter_that_wakes_or_jumps_late_gets_a_sensible_forecast_and_band():
+    frame = hourly().assign(woken=lambda frame: frame["load"] * 100 * (frame.index > 850))
+    frame.loc[970:, "load"] += 20_000
+    forecast = fit(frame).predict(frame).set_index("series")
+    assert forecast["forecast"]["load"].between(19_500, 22_000).all()
+    assert forecast.loc["woken", ["q10", "q90"]].stack().between(-5e5, 5e5).all()
 
 
 def test_quantiles_cover_never_cross_and_widen():

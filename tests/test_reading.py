@@ -54,6 +54,43 @@ def test_months_may_be_stamped_on_the_fifteenth():
     assert list(table.schema.clock.after(table.last_time, 4)) == list(frame["date"][36:])
 
 
+@pytest.mark.parametrize(
+    ("freq", "form"),
+    [
+        *(
+            ("MS", lambda t, f=f: {"Month": t.dt.strftime(f)})
+            for f in ("%Y-%m", "%b-%y", "%m/%Y", "%YM%m", "%m/%d/%y")
+        ),
+        ("MS", lambda t: {"Year": t.dt.year, "Month": t.dt.month_name()}),
+        ("QS", lambda t: {"when": t.dt.to_period("Q").dt.strftime("%Y Q%q")}),
+        ("QS", lambda t: {"year": t.dt.year, "quarter": t.dt.quarter}),
+        ("W-MON", lambda t: {"when": t.dt.strftime("%G-W%V")}),
+        ("W-MON", lambda t: t.dt.isocalendar()[["year", "week"]]),
+        ("30min", lambda t: {"date": t.dt.date, "hour": t.dt.hour, "minute": t.dt.minute}),
+        ("D", lambda t: {"date": t.dt.date, "sunrise": "06:30"}),
+    ],
+)
+def test_months_quarters_weeks_and_parts_are_read_as_time(freq, form):
+    frame = hourly(120, start="1965-01-01", freq=freq)
+    table = understood(frame.drop(columns="date").assign(**form(frame["date"])))
+    assert (list(table.times), table.ids) == (list(frame["date"]), ("",))
+
+
+def test_trading_hours_have_no_nights_and_no_weekends():
+    frame = hourly(1500, freq="30min").set_index("date").between_time("09:30", "15:30")
+    frame = frame[frame.index.day_of_week < 5]
+    table = understood(frame[:195])
+    assert (table.notes, table.schema.clock.season) == ((), 13)
+    assert list(table.schema.clock.after(table.last_time, 80)) == list(frame.index[195:275])
+    assert set(np.diff(table.schema.clock.count(table.times))) == {1}
+
+
+def test_daily_readings_may_be_some_seconds_off():
+    frame = hourly(60, start="2024-01-01 09:00", freq="D")
+    jitter = pd.to_timedelta(np.random.default_rng(0).integers(-40, 50, 60), "s")
+    assert list(understood(frame.assign(date=frame["date"] + jitter)).times) == list(frame["date"])
+
+
 def test_a_working_week_may_run_from_sunday_to_thursday():
     frame = hourly(100, freq="D")
     table = understood(frame[~frame["date"].dt.day_of_week.isin([4, 5])])
@@ -83,6 +120,12 @@ TIME_FORMS = {
     "parts": lambda t: {"YEAR": t.dt.year, "month": t.dt.month, "day": t.dt.day, "hour": t.dt.hour},
     "epoch seconds": lambda t: {"ts": t.dt.as_unit("s").astype(int)},
     "epoch milliseconds": lambda t: {"created": t.dt.as_unit("ms").astype(int)},
+    "weekday and day first": lambda t: {"when": t.dt.strftime("%a %d/%m/%Y %H:%M")},
+    "time before date": lambda t: {"when": t.dt.strftime("%H:%M %m/%d/%Y")},
+    "short year first": lambda t: {"when": t.dt.strftime("%y-%m-%d %H:%M")},
+    "date and hour with a meridiem": lambda t: {"Date": t.dt.date, "Time": t.dt.strftime("%I %p")},
+    "beside a coarser date": lambda t: {"date": t.dt.strftime("%F"), "at": t.astype(str)},
+    "a period": lambda t: {"when": t.dt.to_period("h")},
     "spreadsheet days": lambda t: {"date": (t - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)},
 }
 
@@ -191,12 +234,19 @@ def test_a_long_table_is_recognised(ids):
 
 def test_where_no_stamp_repeats_an_id_must_have_a_span_of_its_own():
     assert understood(hourly(100).assign(weather_id=[800, 500] * 50)).ids == ("",)
+    assert understood(hourly(100).assign(batch_id=np.arange(100) // 10)).ids == ("",)
+    overlapping = pd.concat(
+        [hourly(500)[:260].assign(region="n"), hourly(500, 1)[240:].assign(region="s")]
+    )
+    assert understood(overlapping).ids == ("n", "s")
     assert understood(hourly(100).assign(unique_id=["a"] * 50 + ["b"] * 50)).ids == ("a", "b")
 
 
 def test_a_long_table_may_need_two_id_columns():
     frame = pd.concat(
-        hourly(50).assign(store=store, item=item) for store in (1, 2) for item in "xy"
+        hourly(50).assign(store=store, item=item, promo=[0, 1] * 25, sold=3)
+        for store in (1, 2)
+        for item in "xy"
     )
     assert understood(frame).ids == ("1/x", "1/y", "2/x", "2/y")
 
@@ -236,6 +286,10 @@ def edited(column, row, value):
         (hourly(50).drop(columns="date"), r"data\.time_column"),
         (hourly(50).set_axis(["date", "a", "a "], axis=1), "Two columns are called 'a'"),
         (hourly(50)[["date"]], "No column of numbers"),
+        (
+            hourly(96).assign(date=lambda f: f["date"].dt.date, period=[*range(24)] * 4),
+            "own column",
+        ),
         (hourly(0), "no rows"),
         (hourly(1), "only one time stamp"),
         (pd.DataFrame(np.zeros((2, 20_001))), "limit is 20,000"),

@@ -101,6 +101,8 @@ def test_nights_of_zeros_that_the_history_shows_are_no_fault():
     frame = hourly(ROWS)
     frame.loc[~frame["date"].dt.hour.between(8, 16), ["load", "temp"]] = 0
     assert outcomes(frame) == {}
+    frame.loc[frame["date"].dt.hour.isin([8, 16]), "load"] = 0.5  # dawn and dusk
+    assert outcomes(changed("load", 300, lambda v: v / 1000, frame))["units"] == "failed"
 
 
 def test_the_champions_columns_and_units_are_expected_even_if_the_whole_file_changes():

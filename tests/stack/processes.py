@@ -37,7 +37,9 @@ class Stack:
         self.folder, self.params, self.processes = folder, params, {}
         self.services = compose_config(folder)["services"]
         self.secrets = dict(line.split("=", 1) for line in (folder / ".env").read_text().split())
-        self.hosts = {name: f"127.77.{os.getpid() % 256}.{i}" for i, name in enumerate(self.services, 2)}
+        self.hosts = {
+            name: f"127.77.{os.getpid() % 256}.{i}" for i, name in enumerate(self.services, 2)
+        }
 
     def local(self, name, text):
         """A setting of service `name`, with container addresses and paths made local."""

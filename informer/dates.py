@@ -1,0 +1,103 @@
+"""Parses dates that are written as text. What is ambiguous is decided from the whole column."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from informer.errors import InformerError
+
+MONTH_NAME = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
+THREE_PARTS = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)\b,?"
+OFFSET = r"(?:\d:\d\d|[T ]\d{4,6})(?:\.\d+)? ?(Z|UTC|[+-]\d\d:?\d\d|[+-]\d\d)$"
+# Spellings that pandas would refuse, or guess at row by row.
+RESPELLINGS = {
+    r"^[^\W\d]+\.?,? (\d+[-/.]\d+[-/.]\d)": r"\1",  # Mon 31/01/2021
+    r"^(\d+:[\d:]+(?: ?[APap][Mm])?),? (\d+[-/.]\d+[-/.]\d+)$": r"\2 \1",  # 08:00 31/01/2021
+    rf"^({MONTH_NAME})[- ]([5-9]\d)$": r"\1 19\2",  # Jan-98
+    rf"^({MONTH_NAME})[- ]([0-4]\d)$": r"\1 20\2",
+    r"^(\d{4})[- ]?Q(\d)$": r"\1Q\2",
+    r"^Q(\d)[- /]?(\d{4})$": r"\2Q\1",
+    r"^(\d{4})M(\d\d?)$": r"\1-\2",
+    r"^(\d\d?)[-/.](\d{4})$": r"\2-\1",
+    r"^(\d{4})年(\d+)月(\d+)日": r"\1-\2-\3",
+}
+ORDERS = {"day": r"\3-\2-\1", "month": r"\3-\1-\2", "year": r"\1-\2-\3"}  # by what comes first
+# Offsets that change through the year name no zone; these are tried, one for each set of rules.
+ZONES = [
+    *(f"Europe/{city}" for city in ("London", "Berlin", "Athens")),
+    *(f"America/{city}" for city in ("Halifax", "New_York", "Chicago", "Denver", "Los_Angeles")),
+    *("America/Anchorage", "America/Santiago", "America/Sao_Paulo", "Asia/Jerusalem"),
+    *("Australia/Adelaide", "Australia/Sydney", "Pacific/Auckland"),
+]
+
+
+def parse_dates(text: pd.Series, day_first: bool | None) -> tuple[pd.DatetimeIndex, bool | None]:
+    """The dates, NaT where there is none, and whether the day came first, if that mattered."""
+    for spelling, plain in RESPELLINGS.items():
+        text = text.str.replace(spelling, plain, regex=True)
+    if not text.str.match(THREE_PARTS).any():
+        return _in_own_zone(text), None
+    short_years = text.str.match(r"\d\d[-/.]\d\d[-/.]\d\d\b").all()
+    isos = {order: _as_iso(text, order) for order in ORDERS if order != "year" or short_years}
+    fewest = min(iso.isna().sum() for iso in isos.values())
+    times = {order: _in_own_zone(iso) for order, iso in isos.items() if iso.isna().sum() == fewest}
+    if (told := {True: "day", False: "month", None: ""}[day_first]) in times:
+        return times[told], day_first
+    # A wrong order leaps where a month or a year ends, and spreads the rows over a longer span.
+    leaps = {order: _largest_leap(reading) for order, reading in times.items()}
+    best = min(times, key=lambda order: (times[order].isna().sum(), leaps[order]))
+    for order, other in times.items():
+        sound = other.isna().sum() == times[best].isna().sum() and leaps[order] < 5 * leaps[best]
+        if sound and not other.equals(times[best]):
+            raise InformerError(
+                f"Dates such as {text[other != times[best]].iloc[0]!r} can be read {best} first or "
+                f"{order} first; set data.day_first to true or false, or write them as 2024-01-31."
+            )
+    return times[best], None if best == "year" else best == "day"
+
+
+def _as_iso(text: pd.Series, order: str) -> pd.Series:
+    """Blank where this order gives no possible month or day. Two-digit years are 1950 to 2049."""
+    iso = text.str.replace(THREE_PARTS, ORDERS[order], regex=True)
+    iso = iso.str.replace(r"^([5-9]\d-)", r"19\1", regex=True)
+    iso = iso.str.replace(r"^(\d\d-)", r"20\1", regex=True)
+    return iso.mask(iso.str.match(r"\d{4}-(?:1[3-9]|[2-9]\d|00|\d+-(?:3[2-9]|[4-9]\d|00))\b"))
+
+
+def _largest_leap(times: pd.DatetimeIndex) -> float:
+    gaps = np.diff(times.dropna().unique().sort_values().to_numpy("M8[us]").astype(np.int64))
+    return float(gaps.max() / np.median(gaps)) if len(gaps) else 1.0
+
+
+def _in_own_zone(text: pd.Series) -> pd.DatetimeIndex:
+    offsets = text.str.extract(OFFSET, expand=False)
+    if offsets.isna().all():
+        return pd.DatetimeIndex(parse_plain(text))
+    # A stamp without an offset among stamps with one names no instant, so it is left unparsed.
+    times = pd.DatetimeIndex(parse_plain(text.where(offsets.notna()), utc=True))
+    if times.hasnans:
+        return times
+    examples = {name: pd.Timestamp(f"2000-01-01 00:00 {name}") for name in offsets.unique()}
+    sizes = {name: example.utcoffset() for name, example in examples.items()}
+    local = times.tz_localize(None) + pd.TimedeltaIndex(offsets.map(sizes))
+    for zone in ZONES if len(set(sizes.values())) > 1 else []:
+        if (times.tz_convert(zone).tz_localize(None) == local).all():
+            return times.tz_convert(zone)
+    return times.tz_convert(examples[offsets.iloc[times.argmax()]].tz)
+
+
+def parse_plain(text: pd.Series, utc: bool = False) -> pd.Series:
+    """Text whose day and month cannot be confused. Each layout takes what the last one left."""
+    if text.str.fullmatch(r"\d{4}-W\d\d?").all():
+        return pd.to_datetime(text + "-1", format="%G-W%V-%u", errors="coerce")
+    midnight = text.str.contains(r"[ T]24:00")  # the end of the day, as meters write it
+    text = text.str.replace(r"([ T])24:00", r"\g<1>00:00", regex=True) if midnight.any() else text
+    with warnings.catch_warnings(action="ignore"):
+        times = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=utc)
+        for layout in (None, "mixed"):
+            if (left := times.isna() & text.notna()).any():
+                more = pd.to_datetime(text[left], format=layout, errors="coerce", utc=utc)
+                times = times.fillna(more) if times.notna().any() else more.reindex(times.index)
+    dated = times.where(times.dt.year > 1000)  # text without a year is given the year 1
+    return dated + pd.to_timedelta(midnight.astype(int), unit="D")
