@@ -32,7 +32,8 @@ SCRIPTS = {
         "Forecaster().fit(f)",
     ),
     "pyfunc predict, 321 series, 2,000 rows": (
-        "import mlflow; mlflow.set_tracking_uri('sqlite:///state/mlflow.db'); f = pd.read_csv('wide.csv')[-2000:]; m = mlflow.pyfunc.load_model('models:/wide-M-24@champion')",
+        "import mlflow; mlflow.set_tracking_uri('sqlite:///state/mlflow.db'); f = "
+        "pd.read_csv('wide.csv')[-2000:]; m = mlflow.pyfunc.load_model('models:/wide-M-24@champion')",
         "m.predict(f)",
     ),
 }
@@ -72,7 +73,10 @@ def timed(title: str, folder: Path, *command: str) -> None:
 
 def write(folder: Path, name: str, rows: int, columns: int) -> None:
     """In a process of its own: a child's peak memory starts from its parent's."""
-    script = f"from benchmarks.product import wide_table; wide_table({rows}, {columns}).to_csv({str(folder / name)!r})"
+    script = (
+        f"from benchmarks.product import wide_table; wide_table({rows}, "
+        f"{columns}).to_csv({str(folder / name)!r})"
+    )
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
@@ -113,7 +117,10 @@ def main() -> None:
                 )
                 timed(f"informer forecast, {columns} series", folder, "informer", "forecast", name)
         for title, (before, statement) in SCRIPTS.items():
-            script = f"import time, pandas as pd; {before}; t = time.perf_counter(); {statement}; print(time.perf_counter() - t)"
+            script = (
+                f"import time, pandas as pd; {before}; t = time.perf_counter(); {statement}; "
+                "print(time.perf_counter() - t)"
+            )
             timed(title, folder, "python", "-c", script)
 
 

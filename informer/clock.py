@@ -83,7 +83,8 @@ class Clock:
         if self.open_share == 1:
             return times
         day, second = np.array(list(self.weekmask)) == "1", _second_of_day(times)
-        return times[day[times.day_of_week] & (self.opens <= second) & (second < self.closes)]
+        inside = (self.opens <= second) & (second < self.closes)
+        return pd.DatetimeIndex(times[day[times.day_of_week] & inside])
 
     def after(self, last: pd.Timestamp, count: int) -> pd.DatetimeIndex:
         closed = round(WEEK / self.seconds) * (self.open_share < 1)

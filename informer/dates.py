@@ -46,9 +46,10 @@ def parse_dates(text: pd.Series, day_first: bool | None) -> tuple[pd.DatetimeInd
         return times[told], day_first
     # A wrong order leaps where a month or a year ends, and spreads the rows over a longer span.
     leaps = {order: _largest_leap(reading) for order, reading in times.items()}
-    best = min(times, key=lambda order: (times[order].isna().sum(), leaps[order]))
+    faults = {order: np.count_nonzero(reading.isna()) for order, reading in times.items()}
+    best = min(times, key=lambda order: (faults[order], leaps[order]))
     for order, other in times.items():
-        sound = other.isna().sum() == times[best].isna().sum() and leaps[order] < 5 * leaps[best]
+        sound = faults[order] == faults[best] and leaps[order] < 5 * leaps[best]
         if sound and not other.equals(times[best]):
             raise InformerError(
                 f"Dates such as {text[other != times[best]].iloc[0]!r} can be read {best} first or "

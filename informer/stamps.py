@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype
 
@@ -23,7 +24,10 @@ PARTS = {
 }
 TIME_NAME = re.compile(r"date|time|stamp|epoch|period|elapsed|step|^(ds|dt|ts|t|year|day)$", re.I)
 TIME_OF_DAY = r"\d{1,2}(:\d\d(:\d\d(\.\d+)?)?( ?[APap][Mm])?| ?[APap][Mm])"
-DATE_LIKE = rf".*(\d+[-/.年]\d+[-/.月]\d|\d{{4}}[-/ ]?[QWM]\d|\b\d{{4}}[-/]\d|\d[-/ ]\d{{4}}\b|\d{{8}}[T ]\d|{MONTH_NAME}.*\d\d)"
+DATE_LIKE = (
+    rf".*(\d+[-/.年]\d+[-/.月]\d|\d{{4}}[-/ ]?[QWM]\d|\b\d{{4}}[-/]\d|\d[-/ ]\d{{4}}\b|\d{{8}}[T "
+    rf"]\d|{MONTH_NAME}.*\d\d)"
+)
 COMPACT = {
     6: ["%Y%m", "%y%m%d"],
     8: ["%Y%m%d"],
@@ -84,7 +88,7 @@ def _holds_dates(sample: pd.Series, name: str) -> bool:
     text = sample.astype(str).str.strip()
     if text.str.match(DATE_LIKE).mean() < 0.8:
         return False
-    return bool(parse_dates(text.head(20), day_first=True)[0].notna().mean() >= 0.8)
+    return bool(np.mean(parse_dates(text.head(20), day_first=True)[0].notna()) >= 0.8)
 
 
 def _with_time_of_day(frame: pd.DataFrame, date: str) -> tuple[str, ...]:

@@ -281,7 +281,7 @@ def step(
     from pipeline.job import Job
     from pipeline.project import Project
 
-    job = Job.scheduled(Project.find(), dataset, at, as_of, _overrides(None, sets))
+    job = Job.for_dag(Project.find(), dataset, at, as_of, _overrides(None, sets))
     print(json.dumps(commands.step(replace(job, backfill=backfill), name, night)))
 
 

@@ -10,8 +10,9 @@ from pipeline import forecasting, monitoring, report, summary
 from pipeline.export import as_csv, export, write_whole
 from pipeline.forecasts import STAMP
 from pipeline.job import Job
-from pipeline.night import Night, register_run
+from pipeline.night import Night
 from pipeline.promotion import Promotion
+from pipeline.registration import register_by_hand
 from pipeline.registry import Decision
 
 
@@ -63,12 +64,7 @@ def run(job: Job, accept: str | None) -> None:
     promotion = night.promotion
     issued, table = forecasting.issue(job, promotion)
     print(f"Forecast: {issued.address}")
-    if issued.new or not report.path_for(job).exists():
-        health = monitor(job, table)
-        report.publish(job, promotion, table, health)
-    else:
-        for alert in monitoring.stale_alert(job, table):
-            print(f"Alert: {alert}")
+    report.publish(job, promotion, table, monitor(job, table))
     print(f"Report: {report.path_for(job)}")
 
 
@@ -121,7 +117,7 @@ def promote(job: Job, number: int | None, run: str | None, force: bool, reason: 
     if number is not None and run:
         raise InformerError("Give --version or --run, not both.")
     if number is None:
-        job, version = register_run(job, run)
+        job, version = register_by_hand(job, run)
     else:
         job = job.existing()
         version = job.registry.version(number)
@@ -149,7 +145,7 @@ def step(job: Job, name: str, night: str | None) -> dict[str, str | None]:
         return result | {"night": f"{tonight.job.registry.name}/{tonight.fingerprint}"}
     if night:
         model, fingerprint = night.split("/")
-        job = job.resumed().updated({"data.name": model})
+        job = job.updated({"data.name": model})
         tonight = Night(job, fingerprint, Promotion(job.registry))
         if decision := tonight.step(name):
             tell(job, decision)

@@ -56,7 +56,11 @@ def matched(frame: pd.DataFrame, table: Table) -> pd.DataFrame:
         _deviations(table)[series],
     )
     bands = frame.filter(regex=r"^q[\d.]+$").to_numpy()
-    inside = (bands[:, 0] <= actual) & (actual <= bands[:, -1]) if bands.shape[1] > 1 else np.nan
+    inside = (
+        (np.nanmin(bands, 1) <= actual) & (actual <= np.nanmax(bands, 1))
+        if bands.shape[1] > 1
+        else np.nan
+    )
     bias = (frame["forecast"] - actual) / scale
     scored = frame.assign(
         lead=lead[known],
@@ -154,7 +158,7 @@ def _missing_alert(job: Job, issued: list[Issued], table: Table) -> list[str]:
         ]
     gaps = pd.Series(pd.DatetimeIndex(origins).diff()[1:].total_seconds() / DAY)
     least = 3 if table.schema.clock.open_share < 1 else 1  # a weekend, or a night
-    if len(gaps) > 2 and gaps.iloc[-1] > 1.5 * max(gaps.iloc[:-1].quantile(0.9), least):
+    if len(gaps) > 2 and gaps.iloc[-1] > 1.5 * max(float(gaps.iloc[:-1].quantile(0.9)), least):
         return [
             f"No forecast was issued between {show(origins.iloc[-2])} and "
             f"{show(origins.iloc[-1])}. Backfill those nights."

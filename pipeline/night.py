@@ -4,7 +4,6 @@ A night is named by its fingerprint, and every step first looks whether it is do
 step can be killed and repeated, run twice at once, or run on another machine than the last.
 """
 
-import json
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -22,14 +21,13 @@ from pipeline.errors import PassingFault
 from pipeline.fingerprint import fingerprint
 from pipeline.job import Job
 from pipeline.locks import file_lock, lock
-from pipeline.params import Params
 from pipeline.promotion import Promotion
+from pipeline.registration import register, run_in
 from pipeline.registry import Decision, Version
-from pipeline.sources import Source
-from pipeline.stages import MODELS, PARAMS, RUN, SNAPSHOT, VALIDATION, WINDOWS
+from pipeline.stages import MODELS, PARAMS, SNAPSHOT, VALIDATION, WINDOWS
 from pipeline.stages import snapshot as snapshot_stage
 from pipeline.tracking import RunLog
-from pipeline.workspace import Workspace, cache_of
+from pipeline.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -136,8 +134,9 @@ class Night:
             raise error
 
     def register(self) -> Version:
-        run = json.loads((self.workspace.folder / RUN).read_text())["run"]
-        return register(self.job, self.workspace, run)
+        return register(
+            self.job, self.workspace, run_in(self.workspace.folder), self.job.model_tags()
+        )
 
     def challenger(self) -> Version:
         """Tonight's version. If its files were damaged on the way, they are logged again."""
@@ -197,59 +196,3 @@ class Night:
                 self.stages([name])
                 self.workspace.hand_over()
         return None
-
-
-def register(job: Job, workspace: Workspace, run: str) -> Version:
-    """Adds a run's model to the registry, once, after its snapshot is safe in the store."""
-    tags, registry = RunLog(job.project, run).run.data.tags, job.registry
-    with lock(job.project, f"model-{registry.name}"):
-        version = next(iter(registry.versions(fingerprint=tags["fingerprint"])), None)
-        if version is None:
-            workspace.push_snapshot()
-            table = json.loads((workspace.folder / SNAPSHOT / "table.json").read_text())
-            own = {
-                key: tags[key]
-                for key in ("fingerprint", "code", "method", "last_row", "seen_until")
-            }
-            about = {
-                "dataset": job.source.dataset,
-                "source": job.source.shown,
-                "settings": json.dumps(job.kept),
-            }
-            version = registry.add(tags["model"], run, own | {"snapshot": table["digest"]}, about)
-        registry.point("challenger", registry.versions()[-1].number)
-    return version
-
-
-def register_run(job: Job, run: str | None) -> tuple[Job, Version]:
-    """Registers a run of `dvc repro` or `dvc exp run`: the given one, or the last."""
-    project = job.project
-    if run is None:
-        if not (project.root / RUN).exists():
-            raise InformerError(
-                "There is no run to promote; make one with `dvc repro`, or pass --version or --run."
-            )
-        run = json.loads((project.root / RUN).read_text())["run"]
-    log = RunLog(project, str(run))
-    if "model" not in log.run.data.tags:
-        raise InformerError(
-            f"Run {run} has no model; name a night's run whose evaluate stage has finished."
-        )
-    workspace = Workspace(project, project.state / "work" / "by-hand" / log.id)
-    workspace.restore(log.read, cache=cache_of(project))
-    try:
-        params = Params.load(workspace.folder / PARAMS)
-        if (
-            "data.source" in job.overrides
-            and Source.named(project, params.source).shown != job.source.shown
-        ):
-            raise InformerError(
-                f"That run was made from {params.source}, not {job.source.shown}; run `dvc repro` "
-                "for it first."
-            )
-        name = job.params.name or log.run.data.tags["model_name"]
-        job = job.updated({"data.source": params.source, "data.name": name})
-        workspace.checkout_snapshot()
-        return job, register(job, workspace, log.id)
-    finally:
-        shutil.rmtree(workspace.folder)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from informer.settings import Settings, listed
 from informer.table import Schema, Table
 from pipeline import snapshot
 from pipeline.checks import Expected
+from pipeline.errors import PassingFault
 from pipeline.gate import GateSettings, Verdict, judge
 from pipeline.locks import lock
 from pipeline.registry import Decision, Registry, Version
@@ -61,9 +62,13 @@ class Promotion:
         try:
             self.check(alias, self.table_of(self.registry.version(alias)))
         except InformerError as error:
-            if last.champion is None:
+            if last.champion is None or isinstance(error, PassingFault):
                 raise
-            self._log("restored", alias, f"Made champion in MLflow, and moved back: {error}")
+            self._log(
+                "restored",
+                None,
+                f"Version {alias} was made champion in MLflow, and the alias is moved back: {error}",
+            )
         else:
             self._log(
                 "manual",
@@ -194,6 +199,10 @@ class Promotion:
             )
         if not lost and old.schema.clock == table.schema.clock:
             return None
+        if not lost and replace(old.schema.clock, **_working_time(table)) == table.schema.clock:
+            return Verdict(
+                "promoted", "The data has rows on days or at hours that the champion does not know."
+            )
         change = (
             f"has no {listed(lost)}"
             if lost
@@ -261,7 +270,10 @@ class Promotion:
 
     def roll_back(self, reason: str) -> Decision:
         """Back to the champion before, which bars the present one and holds automatic promotion."""
+        interrupted = self.registry.unapplied()
         with self.locked() as log:
+            if interrupted and log[-1].outcome == "rolled back":  # this is that command, repeated
+                return log[-1]
             present = [NOTHING, *log][-1].champion
             barred = {
                 present,
@@ -303,6 +315,10 @@ class Promotion:
             for version in old:
                 self.registry.remove(version)
         return [version.number for version in old]
+
+
+def _working_time(table: Table) -> dict[str, Any]:
+    return {key: getattr(table.schema.clock, key) for key in ("weekmask", "opens", "closes")}
 
 
 def _seen_until(model: "Model") -> pd.Timestamp:

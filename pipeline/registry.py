@@ -82,15 +82,23 @@ class Registry:
         """Oldest first."""
         wanted = "".join(f" AND tags.{key} = '{value}'" for key, value in tags.items())
         found = self.client.search_model_versions(f"name = '{self.name}'{wanted}")
-        return sorted(map(Version.of, found), key=lambda version: version.number)
+        ours = [Version.of(record) for record in found if "fingerprint" in record.tags]
+        return sorted(ours, key=lambda version: version.number)
 
     def version(self, number: int) -> Version:
-        if number not in (numbers := [version.number for version in self.versions()]):
-            raise InformerError(
-                f"{self.name} has no version {number}; its newest is "
-                f"{max(numbers, default='none')}."
-            )
-        return Version.of(self.client.get_model_version(self.name, str(number)))
+        try:
+            if (
+                "fingerprint"
+                in (record := self.client.get_model_version(self.name, str(number))).tags
+            ):
+                return Version.of(record)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+        raise InformerError(
+            f"{self.name} has no version {number} that this pipeline registered; "
+            "`informer status` counts them, and `informer promote --run ID` registers a run."
+        )
 
     def summary(self, version: Version) -> dict[str, Any]:
         """What the evaluate stage found."""

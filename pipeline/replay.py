@@ -5,7 +5,8 @@ Every policy shares each night's challenger, and is scored on the same points.
 
 import hashlib
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,8 +20,10 @@ from informer.model import Model
 from informer.progress import Progress
 from informer.split import Split
 from informer.stamps import moment
-from pipeline import commands, forecasting
+from pipeline import commands, forecasting, snapshot
+from pipeline.errors import PassingFault
 from pipeline.export import write_whole
+from pipeline.fingerprint import code
 from pipeline.job import Job
 from pipeline.monitoring import matched, scores_by
 
@@ -37,9 +40,10 @@ def replay(job: Job, first: str, last: str) -> dict[str, Any]:
     )
     if not len(nights):
         raise InformerError(f"--from {first} is after --to {last}.")
-    key = hashlib.sha256(
-        repr([job.source.shown, job.params.candidates(), job.params.gate, nights[0]]).encode()
-    ).hexdigest()[:8]
+    case = repr(
+        [snapshot.digest(table), job.params.candidates(), job.params.gate, nights[0], code()]
+    )
+    key = hashlib.sha256(case.encode()).hexdigest()[:8]
     state = job.project.state / "replay" / f"{job.source.dataset}-{key}"
     job = replace(job, project=job.project.apart(state))
     paths = [state / "nights" / f"{night:%Y%m%dT%H%M}.parquet" for night in nights]
@@ -53,6 +57,9 @@ def replay(job: Job, first: str, last: str) -> dict[str, Any]:
                 progress.update(done)
 
     kept = pd.concat(map(pd.read_parquet, paths), ignore_index=True)
+    if kept.empty:
+        raise InformerError("No night of this replay gave a forecast; the lines above say why.")
+    kept = kept.drop_duplicates(["policy", "origin", "series", "time"])  # nights with no new rows
     points = pd.concat(matched(frame, table) for _, frame in kept.groupby("policy"))
     gated = kept[kept["policy"] == "gated"].drop_duplicates("origin")
     return {
@@ -66,10 +73,15 @@ def replay(job: Job, first: str, last: str) -> dict[str, Any]:
 
 
 def _night(job: Job) -> pd.DataFrame:
+    """Each policy's forecast. As on a live night, bad data stops only what it has to."""
     night, table = commands.begin(job)
-    commands.retrain(night, table)
-    job, promotion = night.job, night.promotion
-    issued, table = forecasting.issue(job, promotion)
+    job, promotion, issued = night.job, night.promotion, None
+    with _told():
+        commands.retrain(night, table)
+    with _told():
+        issued, table = forecasting.issue(job, promotion)
+    if issued is None:
+        return pd.DataFrame()
     versions = job.registry.versions()
     split = Split.by_horizon(table, job.params.settings.window.pred_len, gate=False)
     models = {
@@ -89,6 +101,16 @@ def _night(job: Job) -> pd.DataFrame:
         frame.assign(policy=name, origin=table.last_time, bytes=size)
         for name, frame in frames.items()
     )
+
+
+@contextmanager
+def _told() -> Iterator[None]:
+    try:
+        yield
+    except PassingFault:
+        raise
+    except InformerError as error:
+        print(f"Stopped: {error}")
 
 
 def lines(result: dict[str, Any]) -> str:

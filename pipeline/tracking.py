@@ -166,7 +166,7 @@ class Experiment:
 
 class RunLog:
     def __init__(self, project: Project, run_id: str) -> None:
-        self.client, self.id = connect(project), run_id
+        self.project, self.client, self.id = project, connect(project), run_id
 
     @property
     def run(self) -> Run:
@@ -176,6 +176,21 @@ class RunLog:
     def link(self) -> str:
         pages = os.environ.get("INFORMER_MLFLOW_PAGES", "http://127.0.0.1:5000")
         return f"{pages}/#/experiments/{self.run.info.experiment_id}/runs/{self.id}"
+
+    def is_registered(self) -> bool:
+        return bool(self.client.search_model_versions(f"run_id = '{self.id}'"))
+
+    def copy(self) -> "RunLog":
+        """A new run with this one's settings, tags and data set."""
+        run = self.run
+        twin = RunLog(
+            self.project,
+            self.client.create_run(run.info.experiment_id, tags=run.data.tags).info.run_id,
+        )
+        twin.params(run.data.params)
+        self.client.log_inputs(twin.id, run.inputs.dataset_inputs if run.inputs else [])
+        self.client.set_terminated(twin.id)
+        return twin
 
     def params(self, values: Mapping[str, Any]) -> None:
         self.client.log_batch(

@@ -22,9 +22,11 @@ def ran(output):
 def test_repro_reruns_what_a_change_affects_and_its_run_can_be_promoted(empty):
     assert ran(empty.dvc("repro")) == set(fingerprint.STAGES)
     assert ran(empty.dvc("repro")) == set()
+    assert empty.registry.record() is None
+    assert f"{NAME} version 1: promoted" in empty.run("promote")
     empty.set({"gate.margin": 0.02})
     assert ran(empty.dvc("repro")) == {"evaluate"}
-    assert empty.registry.record() is None
+    assert (empty.root / "data/evaluation/run.txt").read_text() != empty.registry.version(1).run
 
     metrics = json.loads(empty.dvc("metrics", "show", "--json"))[""]["data"]["data/metrics.json"][
         "data"
@@ -32,7 +34,7 @@ def test_repro_reruns_what_a_change_affects_and_its_run_can_be_promoted(empty):
     assert metrics["informer"]["mse"] < metrics["seasonal_naive"]["mse"]
     empty.dvc("plots", "show")
     assert "MAE by lead time" in (empty.root / "dvc_plots/index.html").read_text()
-    assert f"{NAME} version 1: promoted" in empty.run("promote")
+    assert f"{NAME} version 2: rejected" in empty.run("promote")
     assert "nothing is trained" in empty.run("run")
 
     for command in (
@@ -44,7 +46,7 @@ def test_repro_reruns_what_a_change_affects_and_its_run_can_be_promoted(empty):
         f"GIT_{role}_{key}": "t" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")
     }
     assert ran(empty.dvc("exp", "run", "-S", "train.seed=5", env=who)) == {"train", "evaluate"}
-    assert empty.outcomes() == [("promoted", 1)]
+    assert empty.outcomes() == [("promoted", 1), ("rejected", 2)]
 
     empty.dvc("push")
     shutil.rmtree(empty.root / ".dvc/cache")

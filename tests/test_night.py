@@ -147,6 +147,20 @@ def test_where_a_source_has_two_models_a_name_or_a_horizon_picks_one(project):
     assert project.job("data.name=load-M-12").existing().params.settings.window.pred_len == 12
     assert project.job("window.pred_len=24").existing().registry.name == NAME
     assert commands.begin(project.job())[0].job.registry.name == NAME
+    project.set(
+        {
+            "nightly.datasets": {
+                "live": {"source": "load.csv"},
+                "old": {"source": "load.csv", "reveal_from": "2024-02-01"},
+            }
+        }
+    )
+    live, old = (
+        Job.for_dag(Project.find(), key, "2030-01-01T02:00:00Z", None, {})
+        for key in ("live", "old")
+    )
+    assert live.existing().registry.name == NAME
+    assert commands.begin(old)[0].job.registry.name == "load-nightly-M-24"
 
 
 def test_a_replay_runs_apart_from_the_live_model_and_resumes(project):
@@ -196,7 +210,7 @@ def test_a_revealed_source_stops_with_a_message_at_its_end(empty):
     empty.set({"nightly.datasets": {"old": {"source": "load.csv", "reveal_from": "2024-04-09"}}})
 
     def night(day):
-        job = Job.scheduled(Project.find(), "old", f"2030-01-{day}T02:00:00Z", None, {})
+        job = Job.for_dag(Project.find(), "old", f"2030-01-{day}T02:00:00Z", None, {})
         return str(commands.begin(job)[1].last_time)
 
     assert [night("10"), night("11"), night("09")] == [

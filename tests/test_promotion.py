@@ -115,7 +115,26 @@ def test_a_version_that_does_not_load_never_keeps_the_alias(project):
         project.promotion.force(project.registry.version(3), "")
     project.registry.client.set_registered_model_alias(NAME, "champion", "3")
     assert project.promotion.champion() == project.registry.alias("champion") == 2
-    assert project.outcomes()[-1] == ("restored", 3)
+    assert project.outcomes()[-1] == ("restored", None)
+
+
+def test_a_version_registered_outside_the_pipeline_cannot_stop_the_nights(project):
+    client, second = project.registry.client, project.registry.version(2)
+    client.set_registered_model_alias(
+        NAME, "champion", client.create_model_version(NAME, second.source).version
+    )
+    assert project.promotion.champion() == 2
+    commands.promote(project.job(), None, second.run, force=False, reason="")
+    assert project.outcomes() == [*NIGHTS, ("restored", None)]
+
+
+def test_repeating_a_killed_rollback_does_not_roll_back_twice(project, monkeypatch):
+    project.promotion.force(project.registry.version(3), "")
+    with monkeypatch.context() as crash:
+        crash.setattr(Registry, "apply", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            project.promotion.roll_back("")
+    assert project.promotion.roll_back("").champion == 2
 
 
 def test_a_champion_that_does_not_load_is_an_error_and_a_rollback_cures_it(project):

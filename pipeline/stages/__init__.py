@@ -17,6 +17,7 @@ MODELS = Path("data/models")
 RUN = MODELS / "run.json"
 LOSS = Path("data/loss.csv")
 EVALUATION = Path("data/evaluation")
+EVALUATED_RUN = EVALUATION / "run.txt"
 METRICS = Path("data/metrics.json")
 
 

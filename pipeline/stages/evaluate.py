@@ -17,7 +17,7 @@ from pipeline.gate import GateSettings
 from pipeline.params import BASELINES, Params
 from pipeline.project import Project
 from pipeline.sources import Source
-from pipeline.stages import EVALUATION, METRICS, MODELS, RUN, SNAPSHOT, VALIDATION
+from pipeline.stages import EVALUATED_RUN, EVALUATION, METRICS, MODELS, RUN, SNAPSHOT, VALIDATION
 from pipeline.tracking import RunLog
 
 MOST_WINDOWS = 30_000  # series times origins; a wider table is scored on an even spread
@@ -60,6 +60,9 @@ def run(project: Project, params: Params) -> None:
 
     trained = json.loads(RUN.read_text())
     log = RunLog(project, trained["run"])
+    if log.is_registered():  # DVC reran this stage alone, and a version's evidence must not change
+        log = log.copy()
+    EVALUATED_RUN.write_text(log.id)
     log.metrics(
         metrics[chosen]
         | {f"{name}_{score}": metrics[name][score] for name in models for score in ("mae", "mse")}

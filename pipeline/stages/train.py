@@ -45,11 +45,12 @@ def run(project: Project, params: Params) -> None:
 
         lengths = {length: plans[candidate][length] for length in ("seq_len", "label_len")}
         settings = replace(settings, window=replace(settings.window, **lengths))
+        log.params(_flat(settings))
         if os.environ.get("INFORMER_GPU_WORKER") and settings.train.device == "auto":
             settings = replace(settings, train=replace(settings.train, device="cuda"))
-        log.params(_flat(settings))
         session = Session(checkpoint=checkpoints / f"{candidate}.safetensors", log=record)
         model = Model.fit(settings, table, split, session, scaler)
+        log.tag("device", str(model.intervals.width.device))
         log.metrics({f"validation_{score}": model.validation[score] for score in ("mae", "mse")})
         return model
 

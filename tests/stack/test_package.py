@@ -93,7 +93,7 @@ def test_an_install_from_git_runs_the_dags(tmp_path):
     for dag in ("retrain_demo", "forecast_demo"):
         call("airflow", "dags", "test", dag, **airflow)
     assert json.loads(call("informer", "status", "demo", "--json"))["champion"] == 1
-    assert list(tmp_path.glob("project/forecasts/demo-M-24/20240930T230000/r0001.parquet"))
+    assert list(tmp_path.glob("project/forecasts/demo-nightly-M-24/20240930T230000/r0001.parquet"))
 
 
 def test_mlflow_serves_the_champion_where_only_its_own_requirements_are_installed(from_wheel):

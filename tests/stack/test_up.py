@@ -101,7 +101,7 @@ def test_a_scheduled_night_reveals_the_catalogues_data_while_another_data_set_fa
     assert "/#/experiments/" in links["extra_links"]["MLflow run"]
     (forecast,) = airflow.finished("forecast_ECL", 1)
     assert (forecast["run_type"], forecast["state"]) == ("asset_triggered", "success")
-    assert [(name, len(frame)) for name, frame in folder.forecasts("ECL-M-24").items()] == [
+    assert [(name, len(frame)) for name, frame in folder.forecasts("ECL-nightly-M-24").items()] == [
         ("20120209T230000/r0001.parquet", 321 * 24)
     ]
 
