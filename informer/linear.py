@@ -63,10 +63,8 @@ class LinearPath(nn.Module):
 
         def predict(batch: Batch) -> Tensor:
             # After a shift of level, the steps before it are drawn near to the new one.
-            history, limit = (
-                batch.take(windows.anomaly, -shape.seq_len, 0),
-                batch.take(reach, -1, 0),
-            )
+            history = batch.take(windows.anomaly, -shape.seq_len, 0)
+            limit = 2 * batch.take(reach, -1, 0)
             forecast = linear(
                 history.clamp(history[..., -1:] - limit, history[..., -1:] + limit), self.own
             )

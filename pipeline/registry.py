@@ -116,7 +116,10 @@ class Registry:
             self.client.create_registered_model(self.name, model_tags, about)
         for key, value in model_tags.items():
             self.client.set_registered_model_tag(self.name, key, value)
-        return Version.of(self.client.create_model_version(self.name, uri, run, tags))
+        model_id = uri.removeprefix("models:/")
+        return Version.of(
+            self.client.create_model_version(self.name, uri, run, tags, model_id=model_id)
+        )
 
     def tag(self, number: int, key: str, value: str) -> None:
         self.client.set_model_version_tag(self.name, str(number), key, value)
