@@ -57,8 +57,8 @@ class PatchInformer(Trained):
     def fit(self, windows: Windows, split: Split, session: Session) -> None:
         paths = self.settings.model.paths
         if paths == "network":
-            self.linear.own[:, -PAST_TOKENS * self.patch :] = 1
-            self.linear.own /= self.linear.own[0].sum()  # the recent mean, and nothing else
+            recent = self.linear.own.weight[:, -PAST_TOKENS * self.patch :]
+            recent.fill_(1 / recent.shape[1])  # the recent mean, and nothing else
         else:
             self.linear.fit(windows, split)
         if paths != "linear":

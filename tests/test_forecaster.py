@@ -165,6 +165,15 @@ def test_constants_zeros_spikes_and_shifts_give_sensible_forecasts():
     assert forecast["load"].between(600, 1500).all()
 
 
+@pytest.mark.parametrize("rows", [100, 5000])
+def test_data_without_noise_is_forecast_almost_exactly(rows):
+    steps = np.arange(rows + 24)
+    for values in (np.sin(steps / 5), 0.5 * steps, 0.0 * steps + 3):
+        frame = hourly(rows + 24)[["date"]].assign(x=values)
+        forecast = fit(frame[:rows]).predict(frame[:rows])["forecast"]
+        np.testing.assert_allclose(forecast, values[rows:], atol=0.1, rtol=0.01)
+
+
 def test_a_meter_that_wakes_or_jumps_late_gets_a_sensible_forecast_and_band():
     frame = hourly().assign(woken=lambda frame: frame["load"] * 100 * (frame.index > 850))
     frame.loc[970:, "load"] += 20_000
