@@ -60,7 +60,7 @@ train:
 candidates: {}
 
 gate:
-  margin: 0.01
+  margin: 0.002
   consistency: 0.6
   min_days: 5
   stale_days: 7

@@ -8,7 +8,7 @@ from informer.settings import at_least
 
 @dataclass(frozen=True)
 class GateSettings:
-    margin: float = at_least(0, 0.01, below=1)
+    margin: float = at_least(0, 0.002, below=1)
     consistency: float = at_least(0, 0.6, below=1.001)
     min_days: int = at_least(1, 5, below=15)
     stale_days: float = at_least(0, 7.0)
@@ -27,7 +27,7 @@ class Comparison(NamedTuple):
         )
 
     def __str__(self) -> str:
-        change = f"{abs(self.gain):.1%} {'lower' if self.gain >= 0 else 'higher'}"
+        change = f"{abs(self.gain):.2%} {'lower' if self.gain >= 0 else 'higher'}"
         return (
             f"its error is {change} than the champion's, and lower on "
             f"{round(self.wins * self.days)} of {self.days} days"
@@ -56,7 +56,7 @@ def judge(
     if comparison.clear(gate):
         return Verdict("promoted", f"A clear win: {comparison}.")
     if (provisional or days_behind >= gate.stale_days) and comparison.gain > -gate.margin:
-        weakness = "is provisional" if provisional else f"is {days_behind:.0f} days behind"
+        weakness = "is provisional" if provisional else f"is {days_behind:.0f} days of data behind"
         return Verdict("promoted", f"No clear loss, and the champion {weakness}: {comparison}.")
     needed = f"{gate.margin:.1%} lower, on {gate.consistency:.0%} of days"
     return Verdict("rejected", f"No clear win: {comparison}; the gate asks for {needed}.")

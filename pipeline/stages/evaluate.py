@@ -1,7 +1,7 @@
 """Scores the night's models on held-out rows, names the challenger, and logs it with its evidence."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pandas as pd
@@ -20,6 +20,7 @@ from pipeline.sources import Source
 from pipeline.stages import EVALUATED_RUN, EVALUATION, METRICS, MODELS, RUN, SNAPSHOT, VALIDATION
 from pipeline.tracking import RunLog
 
+BASELINE_MARGIN = 0.03  # different methods swap places by more than two fits of one method do
 MOST_WINDOWS = 30_000  # series times origins; a wider table is scored on an even spread
 
 
@@ -90,8 +91,8 @@ def _best_on_validation(models: dict[str, Model]) -> str:
 
 
 def _clear_winner(models: dict[str, Model], table: Table, gate: GateSettings) -> str:
-    """The Informer, unless a baseline beats it as clearly as a challenger must beat a champion."""
-    chosen = "informer"
+    """The Informer, unless a baseline clearly beats it."""
+    chosen, gate = "informer", replace(gate, margin=max(gate.margin, BASELINE_MARGIN))
     for name in BASELINES:
         comparison = compare(models[name], models[chosen], table)
         if comparison.clear(gate) or (
