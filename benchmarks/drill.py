@@ -85,7 +85,7 @@ def state(folder: Path) -> object:
     promotion = Promotion(registry)
     champion = promotion.champion()
     assert champion == registry.alias("champion")
-    promotion.model(champion or 0)
+    promotion.versions.model(champion or 0)
     assert "RUNNING" not in [run.info.status for run in registry.runs.runs() + registry.log.runs()]
     assert not list(folder.glob("state/work/*/*"))
     files = sorted(path for path in folder.glob("forecasts/**/*") if path.is_file())

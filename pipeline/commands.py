@@ -94,7 +94,7 @@ def forecast_with(job: Job, uri: str, out: Path | None) -> None:
 def champions_view(job: Job) -> tuple[Promotion, Table]:
     promotion = Promotion(job.registry)
     return promotion, forecasting.read_for(
-        job, *promotion.reading(forecasting.champion_for(job, promotion))
+        job, *promotion.versions.reading(forecasting.champion_for(job, promotion))
     )
 
 
@@ -126,7 +126,12 @@ def promote(job: Job, number: int | None, run: str | None, force: bool, reason: 
         tell(job, promotion.force(version, reason))
         return
     newest = max(job.registry.versions(), key=lambda each: (each.last_row, each == version))
-    tell(job, promotion.decide(version, promotion.table_of(newest), job.params.gate, by_hand=True))
+    tell(
+        job,
+        promotion.decide(
+            version, promotion.versions.table_of(newest), job.params.gate, by_hand=True
+        ),
+    )
 
 
 def step(job: Job, name: str, night: str | None) -> dict[str, str | None]:

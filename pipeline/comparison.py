@@ -9,13 +9,59 @@ from numpy.typing import NDArray
 
 from informer.clock import DAY
 from informer.model import Model
+from informer.settings import listed
 from informer.split import Part, Split
 from informer.table import Rows, Table
 from informer.windows import spread
-from pipeline.gate import Comparison
+from pipeline.gate import Comparison, GateSettings, Verdict, judge
 
 MOST_DAYS = 14
 MOST_WINDOWS = 20_000  # series times origins
+
+
+def face(
+    challenger: Model,
+    champion: Model,
+    table: Table,
+    gate: GateSettings,
+    *,
+    provisional: bool,
+    loss_accepted: bool,
+) -> Verdict:
+    """The gate's verdict. A champion that cannot read the table gives way only to a change that was meant."""
+    old, new = champion.schema.clock, table.schema.clock
+    resettled = champion.settings.data != challenger.settings.data
+    if champion.shape.pred_len != challenger.shape.pred_len:
+        return Verdict(
+            "rejected",
+            f"The champion forecasts {champion.shape.pred_len} steps; use another --name.",
+        )
+    if lost := [name for name in champion.schema.columns if name not in table.schema.columns]:
+        return _unreadable(f"has no {listed(lost)}", meant=resettled or loss_accepted)
+    if old != new:
+        same_step = (old.seconds, old.timezone) == (
+            new.seconds,
+            new.timezone,
+        )  # other working hours
+        return _unreadable(
+            f"has {new}, where the champion knows {old}", meant=resettled or same_step
+        )
+    outdated = (
+        resettled
+        or champion.settings.model.quantiles != challenger.settings.model.quantiles
+        or champion.schema.targets != challenger.schema.targets
+    )
+    seen = [max(map(pd.Timestamp, model.seen_until.values())) for model in (challenger, champion)]
+    behind = (seen[0] - seen[1]) / pd.Timedelta(days=1)
+    return judge(compare(challenger, champion, table), behind, provisional, gate, outdated)
+
+
+def _unreadable(change: str, meant: bool) -> Verdict:
+    if meant:
+        return Verdict("promoted", f"The champion cannot read the data, which now {change}.")
+    return Verdict(
+        "rejected", f"The data {change}; if that is meant, promote this version with --force."
+    )
 
 
 def compare(challenger: Model, champion: Model, table: Table) -> Comparison:

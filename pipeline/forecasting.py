@@ -42,7 +42,7 @@ def read_for(job: Job, schema: Schema, settings: Settings) -> Table:
 def champion_for(job: Job, promotion: Promotion) -> int:
     number = promotion.champion()
     if number and job.params.as_of:
-        number = promotion.champion(before=job.cut_off(promotion.reading(number)[0].clock))
+        number = promotion.champion(before=job.cut_off(promotion.versions.reading(number)[0].clock))
     if number is None:
         when = (
             f" before {job.params.as_of}; `informer replay` runs past nights"
@@ -56,11 +56,11 @@ def champion_for(job: Job, promotion: Promotion) -> int:
 def issue(job: Job, promotion: Promotion) -> tuple[Issued, Table]:
     """The champion's forecast, from the store if it is there already."""
     number = champion_for(job, promotion)
-    table = read_for(job, *promotion.reading(number))
+    table = read_for(job, *promotion.versions.reading(number))
     store, digest = ForecastStore(job.project, job.registry.name), snapshot.digest(table)
     if current := store.current(table.last_time, number, digest):
         return current, table
-    frame = checked_forecast(promotion.model(number), table, promotion.expected(of=number))
+    frame = checked_forecast(promotion.versions.model(number), table, promotion.expected(of=number))
     with promotion.locked():
         if champion_for(job, promotion) == number:
             return store.issue(frame, table.last_time, number, digest), table

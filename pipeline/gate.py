@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from informer.settings import at_least
 
+OUTDATED_MARGIN = 0.05
+
 
 @dataclass(frozen=True)
 class GateSettings:
@@ -44,9 +46,22 @@ class Verdict(NamedTuple):
 
 
 def judge(
-    comparison: Comparison, days_behind: float, provisional: bool, gate: GateSettings
+    comparison: Comparison,
+    days_behind: float,
+    provisional: bool,
+    gate: GateSettings,
+    outdated: bool = False,
 ) -> Verdict:
-    """`days_behind` is how much more history the challenger has seen than the champion."""
+    """`days_behind` is how much more history the challenger has seen than the champion.
+
+    An `outdated` champion lacks something that is now asked for: a series, a quantile, a bound.
+    """
+    if outdated and comparison.days < gate.min_days:
+        return Verdict(
+            "provisional", "The settings or columns changed, and too few rows allow a test."
+        )
+    if outdated and comparison.gain > -OUTDATED_MARGIN:
+        return Verdict("promoted", f"The settings or columns changed, and {comparison}.")
     if comparison.days < gate.min_days:
         return Verdict(
             "deferred",

@@ -145,7 +145,7 @@ class Night:
 
         version, registry = self.version() or self.register(), self.job.registry
         try:
-            self.promotion.model(version.number)
+            self.promotion.versions.model(version.number)
             return version
         except InformerError:
             folder, log = (

@@ -1,31 +1,21 @@
 """Everything that moves the `champion` alias. Each move is logged first, under the model's lock."""
 
 import json
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from informer import InformerError
-from informer.settings import Settings, listed
-from informer.table import Schema, Table
+from informer.table import Table
 from pipeline import snapshot
 from pipeline.checks import Expected
 from pipeline.errors import PassingFault
-from pipeline.gate import GateSettings, Verdict, judge
+from pipeline.gate import GateSettings, Verdict
 from pipeline.locks import lock
 from pipeline.registry import Decision, Registry, Version
-from pipeline.stages import SNAPSHOT
-from pipeline.tracking import RunLog
-from pipeline.workspace import Workspace
-
-if TYPE_CHECKING:
-    from informer.model import Model
+from pipeline.versions import Versions
 
 NOTHING = Decision("none", None, "", None, False, "")
 
@@ -33,7 +23,7 @@ NOTHING = Decision("none", None, "", None, False, "")
 class Promotion:
     def __init__(self, registry: Registry) -> None:
         self.registry, self.project = registry, registry.project
-        self.loaded: dict[int, Model] = {}
+        self.versions = Versions(registry)
 
     @contextmanager
     def locked(self) -> Iterator[list[Decision]]:
@@ -60,7 +50,7 @@ class Promotion:
             )
             return
         try:
-            self.check(alias, self.table_of(self.registry.version(alias)))
+            self.versions.check(alias, self.versions.table_of(self.registry.version(alias)))
         except InformerError as error:
             if last.champion is None or isinstance(error, PassingFault):
                 raise
@@ -107,45 +97,6 @@ class Promotion:
         with self.locked() as log:
             return bool(log and cut_off and cut_off <= pd.Timestamp(log[-1].last_row))
 
-    def model(self, number: int) -> "Model":
-        from pipeline.serving import (
-            load_model,  # PyTorch is slow to import, and a quiet night needs none
-        )
-
-        if number not in self.loaded:
-            self.loaded[number] = load_model(self.project, self.registry.uri(number))
-        return self.loaded[number]
-
-    def check(self, number: int, table: Table) -> None:
-        """Loads the version from the registry, and makes it forecast the table's last horizon."""
-        from informer.forecaster import forecast
-
-        model = self.model(number)
-        table = table.as_schema(model.schema)
-        if model.schema.future:  # blank the last targets, so that their rows are the known future
-            values = pd.DataFrame(table.values).ffill().fillna(0).to_numpy(copy=True)
-            for end in table.ends:
-                values[max(0, end - model.shape.pred_len) : end, : model.shape.n_targets] = np.nan
-            table = replace(table, values=values)
-        result = forecast(model, table).drop(columns=["series", "time"])
-        if result.empty or not np.isfinite(result.to_numpy()).all():
-            raise InformerError(
-                f"Version {number} of {self.registry.name} gives no finite forecast."
-            )
-
-    def table_of(self, version: Version) -> Table:
-        """The snapshot that a version was made from, out of the store."""
-        with tempfile.TemporaryDirectory() as folder:
-            workspace = Workspace(self.project, Path(folder))
-            workspace.restore(RunLog(self.project, version.run).read)
-            workspace.pull_snapshot()
-            return snapshot.load(workspace.folder / SNAPSHOT)
-
-    def reading(self, number: int) -> tuple[Schema, Settings]:
-        """How a version reads data. This needs no PyTorch."""
-        summary = self.registry.summary(self.registry.version(number))
-        return Schema.from_json(summary["schema"]), Settings.from_groups(summary["settings"])
-
     def expected(self, ignored: tuple[str, ...] = (), of: int | None = None) -> Expected:
         """What validation holds new data to: the ways of a version, by default the champion."""
         with self.locked() as log:
@@ -160,14 +111,13 @@ class Promotion:
 
     def verdict(self, version: Version, table: Table, gate: GateSettings) -> Verdict:
         """Faces today's champion. The result is kept on the version, for as long as that one serves."""
-        from pipeline.comparison import compare
+        from pipeline.comparison import face
 
         champion = self.champion()
         case = [champion, snapshot.digest(table), repr(gate)]
         if (kept := json.loads(version.tags.get("gate", "{}"))).get("case") == case:
             return Verdict(*kept["verdict"])
-        self.check(version.number, table)
-        challenger = self.model(version.number)
+        self.versions.check(version.number, table)
         if champion is None:
             gated = self.registry.summary(version)["rows"] == "gate"
             basis = "held-out rows" if gated else "validation rows, as there are too few for a gate"
@@ -177,47 +127,16 @@ class Promotion:
                 f"candidates on {basis}.",
             )
         else:
-            verdict = self._unfit(champion, version, table) or judge(
-                compare(challenger, self.model(champion), table),
-                (_seen_until(challenger) - _seen_until(self.model(champion)))
-                / pd.Timedelta(days=1),
-                self.registry.version(champion).tags.get("decision") == "provisional",
+            verdict = face(
+                self.versions.model(version.number),
+                self.versions.model(champion),
+                table,
                 gate,
+                provisional=self.registry.version(champion).tags.get("decision") == "provisional",
+                loss_accepted="schema" in self.expected().accepted,
             )
         self.registry.tag(version.number, "gate", json.dumps({"case": case, "verdict": verdict}))
         return verdict
-
-    def _unfit(self, champion: int, version: Version, table: Table) -> Verdict | None:
-        """A champion that cannot read the table gives way only to a change that someone meant."""
-        old, new = self.model(champion), self.model(version.number)
-        lost = [name for name in old.schema.columns if name not in table.schema.columns]
-        if old.shape.pred_len != new.shape.pred_len:
-            return Verdict(
-                "rejected",
-                f"The champion forecasts {old.shape.pred_len} steps; another horizon needs "
-                "another --name.",
-            )
-        if not lost and old.schema.clock == table.schema.clock:
-            return None
-        if not lost and replace(old.schema.clock, **_working_time(table)) == table.schema.clock:
-            return Verdict(
-                "promoted", "The data has rows on days or at hours that the champion does not know."
-            )
-        change = (
-            f"has no {listed(lost)}"
-            if lost
-            else f"has {table.schema.clock}, not {old.schema.clock}"
-        )
-        if old.settings.data != new.settings.data or (
-            lost and "schema" in self.expected().accepted
-        ):
-            return Verdict(
-                "promoted",
-                f"The champion cannot read the data, which by the operator's choice {change}.",
-            )
-        return Verdict(
-            "rejected", f"The data {change}; if that is meant, promote this version with --force."
-        )
 
     def decide(
         self, version: Version, table: Table, gate: GateSettings, *, by_hand: bool = False
@@ -260,7 +179,7 @@ class Promotion:
         with self.locked() as log:
             if log and log[-1].champion == version.number:
                 return [entry for entry in log if entry.version == version.number][-1]
-            self.check(version.number, self.table_of(version))
+            self.versions.check(version.number, self.versions.table_of(version))
             return self._log(
                 "forced",
                 version.number,
@@ -275,11 +194,7 @@ class Promotion:
             if interrupted and log[-1].outcome == "rolled back":  # this is that command, repeated
                 return log[-1]
             present = [NOTHING, *log][-1].champion
-            barred = {
-                present,
-                None,
-                *(entry.version for entry in log if entry.outcome == "rolled back"),
-            }
+            barred = {present} | {entry.version for entry in log if entry.outcome == "rolled back"}
             kept = {version.number: version for version in self.registry.versions()}
             earlier = [entry.champion for entry in log if entry.champion in kept.keys() - barred]
             if not earlier or earlier[-1] is None:
@@ -287,7 +202,7 @@ class Promotion:
                     f"{self.registry.name} has no earlier champion; `informer promote --version N "
                     "--force` picks any version."
                 )
-            self.check(earlier[-1], self.table_of(kept[earlier[-1]]))
+            self.versions.check(earlier[-1], self.versions.table_of(kept[earlier[-1]]))
             why = (
                 f"{reason or 'Rolled back by hand'}; version {earlier[-1]} serves again, and "
                 "automatic promotion is held."
@@ -315,11 +230,3 @@ class Promotion:
             for version in old:
                 self.registry.remove(version)
         return [version.number for version in old]
-
-
-def _working_time(table: Table) -> dict[str, Any]:
-    return {key: getattr(table.schema.clock, key) for key in ("weekmask", "opens", "closes")}
-
-
-def _seen_until(model: "Model") -> pd.Timestamp:
-    return max(map(pd.Timestamp, model.seen_until.values()))

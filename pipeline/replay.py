@@ -85,8 +85,8 @@ def _night(job: Job) -> pd.DataFrame:
     versions = job.registry.versions()
     split = Split.by_horizon(table, job.params.settings.window.pred_len, gate=False)
     models = {
-        "every_night": promotion.model(versions[-1].number),
-        "frozen": promotion.model(versions[0].number),
+        "every_night": promotion.versions.model(versions[-1].number),
+        "frozen": promotion.versions.model(versions[0].number),
         "ridge": Model.fit(job.params.candidates()["ridge"], table, split, Session()),
     }
     frames = {"gated": issued.frame} | {

@@ -26,7 +26,7 @@ TOLERANCE = 0.05  # mean difference between the two forecasts, in deviations of 
 
 def reproduce(registry: Registry, number: int) -> str:
     version, project = registry.version(number), registry.project
-    stored = Promotion(registry).model(number)
+    stored = Promotion(registry).versions.model(number)
     with tempfile.TemporaryDirectory() as folder:
         source = Workspace(project, Path(folder, "work"))
         source.restore(RunLog(project, version.run).read)

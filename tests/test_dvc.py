@@ -54,7 +54,7 @@ def test_repro_reruns_what_a_change_affects_and_its_run_can_be_promoted(empty):
     empty.dvc("pull")
     assert (empty.root / "data/models/informer/weights.safetensors").exists()
     empty.dvc("gc", "--workspace", "--cloud", "--force")
-    assert len(empty.promotion.table_of(empty.registry.version(1)).values) == 2400
+    assert len(empty.promotion.versions.table_of(empty.registry.version(1)).values) == 2400
 
     empty.edit_source(lambda frame: frame.replace({frame["load"][9]: float("inf")}))
     assert "Rule 'finite'" in empty.dvc("repro", code=255)

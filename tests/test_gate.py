@@ -7,7 +7,7 @@ from informer.model import Model
 from informer.reading import read
 from informer.settings import DataSettings, Settings
 from informer.split import Split
-from pipeline.comparison import compare
+from pipeline.comparison import compare, face
 from pipeline.gate import Comparison, GateSettings, judge
 from tests.data import hourly
 
@@ -31,9 +31,9 @@ def test_the_rule(comparison, behind, provisional, outcome):
     assert judge(comparison, behind, provisional, GATE).outcome == outcome
 
 
-def fit(table, preset, gate=True):
+def fit(table, preset, gate=True, **more):
     return Model.fit(
-        Settings.from_keywords({"preset": preset}),
+        Settings.from_keywords({"preset": preset, **more}),
         table,
         Split.by_horizon(table, 24, gate=gate),
         Session(),
@@ -50,6 +50,24 @@ def test_the_better_model_wins_from_either_side_and_a_twin_ties(table):
     assert compare(good, poor, table).clear(GATE)
     assert compare(poor, good, table).gain < -1
     assert compare(good, good, table) == (13, 0, 0)
+
+
+def test_a_setting_that_the_champion_lacks_wins_a_tie_but_not_a_loss(table):
+    champion = fit(table, "ridge")
+
+    def outcome(challenger, rows=table, accepted=False):
+        return face(
+            challenger, champion, rows, GATE, provisional=False, loss_accepted=accepted
+        ).outcome
+
+    assert outcome(champion) == "rejected"
+    assert outcome(fit(table, "ridge", quantiles=[0.05, 0.95])) == "promoted"
+    assert outcome(fit(table, "last_value", bounds={"load": [0, None]})) == "rejected"
+    narrow = read(hourly(3000)[["date", "load"]], DataSettings())
+    assert [outcome(fit(narrow, "ridge"), narrow, accepted) for accepted in (False, True)] == [
+        "rejected",
+        "promoted",
+    ]
 
 
 def test_an_axis_of_step_numbers_has_days_enough():

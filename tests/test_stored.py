@@ -29,7 +29,7 @@ def test_a_saved_model_gives_the_forecast_that_it_gave(preset, stored):
 
 def test_a_restored_store_keeps_its_log_snapshots_and_forecasts_and_goes_on(stored):
     assert stored.outcomes() == [("promoted", 1), ("promoted", 2)]
-    assert len(stored.promotion.table_of(stored.registry.version(1)).values) == 30 * 24
+    assert len(stored.promotion.versions.table_of(stored.registry.version(1)).values) == 30 * 24
     before = stored.forecasts()
     assert stored.promotion.roll_back("").champion == 1
     commands.forecast(stored.job("data.as_of=2024-02-01").existing())

@@ -1,0 +1,64 @@
+"""What a registered version is made of: its model, its snapshot, and how it reads data."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from informer import InformerError
+from informer.settings import Settings
+from informer.table import Schema, Table
+from pipeline import snapshot
+from pipeline.registry import Registry, Version
+from pipeline.stages import SNAPSHOT
+from pipeline.tracking import RunLog
+from pipeline.workspace import Workspace
+
+if TYPE_CHECKING:  # PyTorch is slow to import, and a night with nothing new needs none
+    from informer.model import Model
+
+
+class Versions:
+    def __init__(self, registry: Registry) -> None:
+        self.registry, self.project = registry, registry.project
+        self.loaded: dict[int, Model] = {}
+
+    def model(self, number: int) -> "Model":
+        from pipeline.serving import load_model
+
+        if number not in self.loaded:
+            self.loaded[number] = load_model(self.project, self.registry.uri(number))
+        return self.loaded[number]
+
+    def check(self, number: int, table: Table) -> None:
+        """Loads the version from the registry, and makes it forecast the table's last horizon."""
+        from informer.forecaster import forecast
+
+        model = self.model(number)
+        table = table.as_schema(model.schema)
+        if model.schema.future:  # blank the last targets, so that their rows are the known future
+            values = pd.DataFrame(table.values).ffill().fillna(0).to_numpy(copy=True)
+            for end in table.ends:
+                values[max(0, end - model.shape.pred_len) : end, : model.shape.n_targets] = np.nan
+            table = replace(table, values=values)
+        result = forecast(model, table).drop(columns=["series", "time"])
+        if result.empty or not np.isfinite(result.to_numpy()).all():
+            raise InformerError(
+                f"Version {number} of {self.registry.name} gives no finite forecast."
+            )
+
+    def table_of(self, version: Version) -> Table:
+        """The snapshot that a version was made from, out of the store."""
+        with tempfile.TemporaryDirectory() as folder:
+            workspace = Workspace(self.project, Path(folder))
+            workspace.restore(RunLog(self.project, version.run).read)
+            workspace.pull_snapshot()
+            return snapshot.load(workspace.folder / SNAPSHOT)
+
+    def reading(self, number: int) -> tuple[Schema, Settings]:
+        """How a version reads data. This needs no PyTorch."""
+        summary = self.registry.summary(self.registry.version(number))
+        return Schema.from_json(summary["schema"]), Settings.from_groups(summary["settings"])
