@@ -102,6 +102,7 @@ class Workspace:
                 if not str(stage.cmd).endswith(f"informer stage {name}"):
                     repo.reproduce(name, single_item=True)
                 elif repo.status([name]):
+                    print(f"Stage {name}", flush=True)
                     for output in stage.outs:
                         output.remove()
                     run_stage(name, self.project)

@@ -98,6 +98,9 @@ def test_a_backfill_uses_the_champion_of_its_date_and_leaves_the_alias_alone(pro
     assert "nothing is trained" in output
     assert project.forecasts()["20240310T110000/r0001.parquet"]["version"][0] == 1
     assert (project.outcomes(), project.registry.alias("champion")) == (NIGHTS, 2)
+    project.set({"nightly.datasets.load": {"source": "load.csv"}})
+    missed_night = project.run("step", "snapshot", "load", "2024-03-20T02:00:00Z", "--backfill")
+    assert "Nothing is trained" in missed_night
     with pytest.raises(InformerError, match="no champion before 2024-03-01; `informer replay`"):
         issue(project, "2024-03-01")
 

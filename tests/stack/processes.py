@@ -147,12 +147,12 @@ class Stack:
                 needs = self.services[name].get("depends_on", {})
                 if needs.keys() <= self.processes.keys() - set(waiting):
                     for other in needs:
-                        self._wait_until_ready(other)
+                        self.wait_until_ready(other)
                     self.start(name)
         for name in self.services:
-            self._wait_until_ready(name)
+            self.wait_until_ready(name)
 
-    def _wait_until_ready(self, name):
+    def wait_until_ready(self, name):
         if "healthcheck" in self.services[name]:
             wait_for(lambda: self.healthy(name), 240, 1)
         else:

@@ -140,9 +140,6 @@ def test_two_nights_on_two_data_sets_survive_the_death_of_the_training_worker(
             secret for secret in stack.secrets.values() if secret in str([run.data for run in runs])
         ]
     assert not bucket.find("informer/store/work")
-    assert "bit for bit" in command(
-        stack, "gpu-worker", "informer", "reproduce", "--name", "north-M-24", "--version", "1"
-    )
 
 
 def command(stack, name, *words):
@@ -205,3 +202,24 @@ def test_no_log_holds_a_secret(stack):
         for key, secret in stack.secrets.items()
         if secret.encode() in path.read_bytes()
     ] == []
+
+
+def test_a_backup_of_the_databases_and_the_bucket_restores_the_registry(stack, bucket):
+    status = ("informer", "status", "--name", "north-M-24", "--json")
+    before = command(stack, "worker", *status)
+    (stack.folder / "databases.sql").write_text(command(stack, "worker", "pg_dumpall"))
+    objects = bucket.cat(bucket.find("informer"))
+    stack.down()
+    for name in ("postgres", "seaweed"):
+        shutil.rmtree(stack.folder / name)
+        stack.start(name)
+        stack.wait_until_ready(name)
+    command(stack, "worker", "psql", "-f", stack.folder / "databases.sql")
+    bucket.mkdir("informer")
+    bucket.pipe(objects)
+    stack.start("mlflow")
+    stack.wait_until_ready("mlflow")
+    assert command(stack, "worker", *status) == before
+    assert "bit for bit" in command(
+        stack, "worker", "informer", "reproduce", "--name", "north-M-24", "--version", "1"
+    )
