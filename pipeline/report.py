@@ -59,7 +59,7 @@ def render(job: Job, promotion: Promotion, table: Table, health: Health) -> str:
         champion=registry.version(decisions[-1].champion or newest.number),
         decisions=[
             vars(each) | {"night": clock.show(pd.Timestamp(each.last_row))}
-            for each in decisions[::-1][:30]
+            for each in decisions[::-1][:100]
         ],
         stamp=issued[0].frame.iloc[0] if issued else None,
         newest=newest,
