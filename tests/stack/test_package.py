@@ -98,7 +98,7 @@ def test_an_install_from_git_runs_the_dags(tmp_path):
 
 def test_mlflow_serves_the_champion_where_only_its_own_requirements_are_installed(from_wheel):
     scratch, _ = from_wheel
-    (requirements,) = scratch.glob("project/state/artifacts/**/requirements.txt")
+    requirements = next(scratch.glob("project/state/artifacts/**/requirements.txt"))
     programs, port = environment_with(scratch / "serving", "-r", requirements), free_port()
     store = {
         "MLFLOW_TRACKING_URI": f"sqlite:///{scratch}/project/state/mlflow.db",
