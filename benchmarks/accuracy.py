@@ -190,9 +190,8 @@ def page(results: Results) -> str:
             table(
                 "Long horizons",
                 "All columns are forecast. PatchTST and DUET are the published figures in DUET's "
-                "repository. "
-                "Coverage is of the 80% band. Seconds are CPU time for the cell, with its "
-                "scoring and baselines.",
+                "repository. Coverage is of the 80% band. Seconds are CPU time for the cell, "
+                "with its scoring and baselines.",
                 "data | horizon | default | ridge | PatchTST | DUET | MAE | pinball | coverage | "
                 "seconds",
                 main_rows(results),

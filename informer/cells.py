@@ -90,8 +90,7 @@ class Cells:
         elif doubtful is not None and self.decimal is None and separator != ",":
             raise InformerError(
                 f"{doubtful.iloc[0]!r} in column {doubtful.name!r}, row {doubtful.index[0]}, may "
-                "be "
-                "a fraction or thousands; set data.decimal to '.' or ','."
+                "be a fraction or thousands; set data.decimal to '.' or ','."
             )
 
     def numbers(self, name: str) -> NDArray[np.float64]:

@@ -19,8 +19,8 @@ def choose_device(name: str) -> torch.device:
     if index >= torch.cuda.device_count():
         raise InformerError(
             f"train.device is {name!r}, but PyTorch finds {torch.cuda.device_count()} CUDA "
-            "devices; "
-            "install a CUDA build of torch on a GPU machine, or set train.device to auto or cpu."
+            "devices; install a CUDA build of torch on a GPU machine, or set train.device to "
+            "auto or cpu."
         )
     return torch.device("cuda", index)
 

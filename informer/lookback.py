@@ -34,8 +34,7 @@ def choose_window(settings: Settings, windows: Windows, split: Split) -> Shape:
         if window.seq_len or seq_len == 1:
             raise InformerError(
                 f"Long gaps leave no window of {seq_len} + {pred_len} steps to train or validate "
-                "on; "
-                "lower window.seq_len or window.pred_len, or set a coarser data.freq."
+                "on; lower window.seq_len or window.pred_len, or set a coarser data.freq."
             )
         seq_len //= 2
     usual_label = seq_len // 2 if preset == "paper" else max(1, seq_len // 28)

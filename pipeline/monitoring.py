@@ -132,9 +132,8 @@ def _accuracy_alert(job: Job, nights: Records) -> list[str]:
         return []
     return [
         f"Over the last {len(ratios)} forecasts the error was typically {np.median(ratios):.2f} "
-        "times "
-        "seasonal naive's. Look at the newest data, and use `informer rollback` if a promotion "
-        "began it."
+        "times seasonal naive's. Look at the newest data, and use `informer rollback` if a "
+        "promotion began it."
     ]
 
 

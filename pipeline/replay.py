@@ -127,8 +127,7 @@ def lines(result: dict[str, Any]) -> str:
     return "\n".join(
         [
             f"{result['source']}: {result['nights']} nights, {result['promotions']} promotions "
-            "after the first, "
-            f"{result['bytes_a_night'] / 1e6:.2f} MB more disk a night.",
+            f"after the first, {result['bytes_a_night'] / 1e6:.2f} MB more disk a night.",
             f"{'MAE':>26}{'to naive':>10}{'in band':>9}",
             *rows,
             *naive,

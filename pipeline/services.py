@@ -75,7 +75,7 @@ def up(project: Project, airflow_port: int, mlflow_port: int) -> None:
     from honcho.manager import Manager
     from honcho.printer import Printer
 
-    from pipeline.tracking import connect
+    from pipeline.tracking import TRAINING_VIEW, connect
 
     commands = {
         "api-server": ["airflow", "api-server"],
@@ -115,7 +115,7 @@ def up(project: Project, airflow_port: int, mlflow_port: int) -> None:
     print(
         f"Airflow: http://{HOST}:{airflow_port} (user admin; the password is in "
         f"{home / 'passwords.json'})\n"
-        f"MLflow:  {without_secrets(pages)}\nLogs:    {home / 'services.log'}\n"
+        f"MLflow:  {without_secrets(pages)}/#/experiments{TRAINING_VIEW}\nLogs:    {home / 'services.log'}\n"
         "They take some seconds to answer. Unpause a DAG to start its nights; Ctrl-C stops "
         "everything.",
         flush=True,

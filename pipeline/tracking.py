@@ -19,6 +19,9 @@ from informer import InformerError
 from pipeline.locks import file_lock, lock
 from pipeline.project import Project, embedded_store
 
+TRAINING_VIEW = (
+    "?workflowType=machine_learning"  # MLflow's pages open on their GenAI side otherwise
+)
 LOCATIONS = {
     "experiments": "artifact_location",
     "runs": "artifact_uri",
@@ -175,7 +178,7 @@ class RunLog:
     @property
     def link(self) -> str:
         pages = os.environ.get("INFORMER_MLFLOW_PAGES", "http://127.0.0.1:5000")
-        return f"{pages}/#/experiments/{self.run.info.experiment_id}/runs/{self.id}"
+        return f"{pages}/#/experiments/{self.run.info.experiment_id}/runs/{self.id}{TRAINING_VIEW}"
 
     def is_registered(self) -> bool:
         return bool(self.client.search_model_versions(f"run_id = '{self.id}'"))
