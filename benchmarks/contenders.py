@@ -39,11 +39,9 @@ def ours(lengths: Lengths, device: torch.device, precision: str) -> Contender:
     windows = Windows.of(table, Scaler.fit(table, split.train.ends, None), device)
     model = PaperInformer(settings, choose_window(settings, windows, split)).to(device)
     samples = Samples(windows, split.train, lengths[0], lengths[2], joint=True)
-    loss, predict, indices = (
-        model.objective(samples),
-        model.on(windows),
-        samples.indices[::100][:BATCH],
-    )
+    loss = model.objective(samples)
+    predict = model.on(windows)
+    indices = samples.indices[::100][:BATCH]
     step = Step(model.network, lambda chosen: loss(samples.batch(chosen)), settings.train)
     return _modes(model, lambda: step(indices, 1e-4), lambda: predict(samples.batch(indices)))
 

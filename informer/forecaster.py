@@ -96,9 +96,8 @@ def forecast(model: Model, table: Table, quantiles: Sequence[float] | None = Non
         for part in model.forecasts(windows, origins, levels)
     ]
     low, high = model.bounds()[..., None, None]
-    values = (
-        torch.cat(parts).cpu().numpy().clip(low, high)
-    )  # (groups, targets, pred_len, 1 + levels)
+    # (groups, targets, pred_len, 1 + levels)
+    values = torch.cat(parts).cpu().numpy().clip(low, high)
     rows = np.repeat(table.ends, len(targets))[:, None] + np.arange(pred_len)
     result = pd.DataFrame(
         values.reshape(-1, values.shape[-1]), columns=["forecast", *map(quantile_name, levels)]

@@ -86,10 +86,8 @@ class LinearPath(nn.Module):
         predict, channels = self.on(samples.windows), self.shape.n_channels
         most = max(1000, min(12_000, 400_000 // channels))
         for batch in samples.batches(most, max(1, 8192 // channels)):
-            actual, mask = (
-                batch.take(samples.windows.anomaly, 0, samples.pred_len),
-                samples.mask(batch),
-            )
+            actual = batch.take(samples.windows.anomaly, 0, samples.pred_len)
+            mask = samples.mask(batch)
             yield batch, (actual - predict(batch)) * mask, mask
 
     def _surprises(self, windows: Windows, batch: Batch) -> Tensor:
@@ -127,13 +125,10 @@ class LinearPath(nn.Module):
         for lag, (near, far) in enumerate(pairwise([*range(single + 1), *wide])):
             if far > near:
                 pooling[seq_len - far : seq_len - near, lag] = 1 / (far - near)
-        pooling, factors = (
-            (pooling - pooling.mean(0)).to(windows.device),
-            self.factors @ windows.anomaly,
-        )
-        limit = 25 * self.factors.abs().sum(
-            1, keepdim=True
-        )  # one column's jump must not move the rest
+        pooling = (pooling - pooling.mean(0)).to(windows.device)
+        factors = self.factors @ windows.anomaly
+        # One column's jump must not move the rest.
+        limit = 25 * self.factors.abs().sum(1, keepdim=True)
         return lambda batch: (
             (batch.take_all(factors, -seq_len, 0) @ pooling).clamp(-limit, limit).flatten(1)
         )

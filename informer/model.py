@@ -120,10 +120,8 @@ class Model:
             bands = self.intervals.around(forecast, windows, batch, quantiles)
             if self.settings.data.bounds:
                 slack = 1e-6  # so that a value at a bound is exactly there, once clipped in its own units
-                floor, ceiling = (
-                    ((low - mean) / std - slack).float(),
-                    ((high - mean) / std + slack).float(),
-                )
+                floor = ((low - mean) / std - slack).float()
+                ceiling = ((high - mean) / std + slack).float()
                 forecast = forecast.clamp(floor, ceiling)
                 bands = bands.clamp(floor[..., None], ceiling[..., None])
             yield Forecasts(batch, forecast, bands, mean, std)
@@ -182,10 +180,8 @@ class Model:
                 raise ValueError("its files do not match their checksum")
             settings, shape = Settings.from_groups(facts["settings"]), Shape(**facts["shape"])
             with torch.random.fork_rng([]):
-                method, intervals = (
-                    METHODS[settings.model.preset](settings, shape),
-                    Intervals(shape),
-                )
+                method = METHODS[settings.model.preset](settings, shape)
+                intervals = Intervals(shape)
             parts = nn.ModuleDict({"method": method, "intervals": intervals})
             parts.load_state_dict(load_file(folder / "weights.safetensors"))
             scaler = Scaler.load(folder / "scaler.safetensors")

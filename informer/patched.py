@@ -96,10 +96,8 @@ class PatchInformer(Trained):
     def on(self, windows: Windows) -> Predict:
         shape, patch, used = self.shape, self.patch, bool(self.trust.any())
         linear, marks = self.linear.on(windows), self._marks(windows)
-        n_past, n_future = (
-            min(PAST_TOKENS, shape.seq_len // patch),
-            math.ceil(shape.pred_len / patch),
-        )
+        n_past = min(PAST_TOKENS, shape.seq_len // patch)
+        n_future = math.ceil(shape.pred_len / patch)
         recent, first = n_past * patch, max(0, n_past - math.ceil(shape.label_len / patch))
         offsets = torch.arange(-n_past, n_future, device=windows.device) * patch
 

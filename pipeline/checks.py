@@ -65,7 +65,7 @@ def typical_sizes(table: Table) -> dict[str, float]:
     }
 
 
-def run_lengths(flags: Flags) -> NDArray[np.int32]:
+def _run_lengths(flags: Flags) -> NDArray[np.int32]:
     """For each row, how many flagged rows in a row end there."""
     rows = np.arange(1, len(flags) + 1, dtype=np.int32).reshape(-1, *[1] * (flags.ndim - 1))
     return rows - np.maximum.accumulate(np.where(flags, 0, rows), axis=0)
@@ -75,17 +75,15 @@ def _unprecedented(flags: Flags, old: int, least: int) -> Flags:
     """Rows after the first `old` in runs of at least `least`, and a fifth longer than any before."""
     if not flags[old:].any():
         return np.zeros_like(flags)
-    runs = run_lengths(flags)
-    ongoing = (
-        runs[old - 1] if old else 0
-    )  # a run that began in the old rows is no precedent for itself
+    runs = _run_lengths(flags)
+    # A run that began in the old rows is no precedent for itself.
+    ongoing = runs[old - 1] if old else 0
     before = np.where(
         np.arange(old).reshape(-1, *[1] * (flags.ndim - 1)) < old - ongoing, runs[:old], 0
     )
     longer = runs >= np.maximum(least, 1.2 * before.max(0, initial=0) + 1)
-    in_long_run = run_lengths(flags[::-1])[::-1] + runs - 1 >= np.where(
-        longer, runs, len(flags) + 1
-    ).min(0)
+    whole_run = _run_lengths(flags[::-1])[::-1] + runs - 1
+    in_long_run = whole_run >= np.where(longer, runs, len(flags) + 1).min(0)
     in_long_run[:old] = False
     return np.asarray(in_long_run & flags)
 
@@ -146,9 +144,8 @@ def _dark_rows(table: Table, day: int, old_ends: NDArray[np.int64]) -> Flags:
 def measure(table: Table, old_ends: NDArray[np.int64], expected: Expected) -> pd.DataFrame:
     """A row for each series: for each rule, how many rows offend, and the first and last of them."""
     schema = table.schema
-    day = max(
-        1, min(schema.clock.steps(DAY), table.lengths.max() // 20)
-    )  # of seconds, there may be none
+    # A short history, or one of seconds, gets a shorter "day".
+    day = max(1, min(schema.clock.steps(DAY), table.lengths.max() // 20))
     dark, parts = _dark_rows(table, day, old_ends), []
     now, then = typical_sizes(table) if expected.sizes else {}, expected.sizes
     ratios = np.array(

@@ -277,12 +277,12 @@ def step(
     """Run one task of a DAG."""
     from dataclasses import replace
 
-    from pipeline import commands
     from pipeline.job import Job
     from pipeline.project import Project
+    from pipeline.tasks import run_task
 
     job = Job.for_dag(Project.find(), dataset, at, as_of, _overrides(None, sets))
-    print(json.dumps(commands.step(replace(job, backfill=backfill), name, night)))
+    print(json.dumps(run_task(replace(job, backfill=backfill), name, night)))
 
 
 @app.command(hidden=True)

@@ -17,16 +17,9 @@ from pipeline.registry import Decision
 
 
 def begin(job: Job) -> tuple[Night, Table]:
-    job = job.resumed()
-    if kept := {
-        key: value
-        for key, value in job.kept.items()
-        if job.project.params().updated({key: value}) != job.project.params()
-    }:
-        print(
-            "Settings that stay with this model:",
-            ", ".join(f"{key}={value}" for key, value in kept.items()),
-        )
+    given, job = job.overrides, job.resumed()
+    if inherited := [f"{key}={value}" for key, value in job.kept.items() if key not in given]:
+        print(f"Kept from this source's last run: {', '.join(inherited)}")
     table = job.source.read(job.params.settings.data, job.params.as_of)
     print(f"Read {job.source.shown}: {table.describe()}", flush=True)
     job.require_not_ended(table)
@@ -132,37 +125,3 @@ def promote(job: Job, number: int | None, run: str | None, force: bool, reason: 
             version, promotion.versions.table_of(newest), job.params.gate, by_hand=True
         ),
     )
-
-
-def step(job: Job, name: str, night: str | None) -> dict[str, str | None]:
-    """One task of a DAG. What it returns is the task's last line of output, for the next task."""
-    result: dict[str, str | None] = {"as_of": job.params.as_of}
-    if name == "snapshot":
-        tonight, table = begin(job)
-        if tonight.is_past(table) or tonight.decision():
-            print("Nothing is trained: this night is in the past, or nothing has changed.")
-            for alert in monitoring.stale_alert(job, table):
-                raise InformerError(alert)
-            return result
-        with tonight.exclusive():
-            tonight.snapshot(table)
-            tonight.workspace.hand_over()
-        return result | {"night": f"{tonight.job.registry.name}/{tonight.fingerprint}"}
-    if night:
-        model, fingerprint = night.split("/")
-        job = job.updated({"data.name": model})
-        tonight = Night(job, fingerprint, Promotion(job.registry))
-        if decision := tonight.step(name):
-            tell(job, decision)
-        return result | {"link": job.registry.runs.link(fingerprint)}
-    job = job.existing()
-    if name == "forecast":
-        issued, table = forecasting.issue(job, Promotion(job.registry))
-        job.require_not_ended(table)
-        return result | {"forecast": issued.address}
-    promotion, table = champions_view(job)
-    health = monitor(job, table)
-    link = report.publish(job, promotion, table, health)
-    if health.alerts:
-        raise InformerError(" ".join(health.alerts))
-    return result | {"link": link}

@@ -45,16 +45,13 @@ def matched(frame: pd.DataFrame, table: Table) -> pd.DataFrame:
     )
     lead = frame.groupby(["origin", "series"]).cumcount().to_numpy() + 1
     season = 1 if clock.numeric else clock.season
-    earlier = rows - season * -(
-        -lead // season
-    )  # the same phase, in the last season before the origin
+    # The same phase, in the last season before the origin.
+    earlier = rows - season * -(-lead // season)
     known = (rows >= 0) & (series >= 0) & (earlier >= table.starts[series // targets])
     frame, rows, earlier, series = frame[known], rows[known], earlier[known], series[known]
-    actual, naive, scale = (
-        table.values[rows, series % targets],
-        table.values[earlier, series % targets],
-        _deviations(table)[series],
-    )
+    actual = table.values[rows, series % targets]
+    naive = table.values[earlier, series % targets]
+    scale = _deviations(table)[series]
     bands = frame.filter(regex=r"^q[\d.]+$").to_numpy()
     inside = (
         (np.nanmin(bands, 1) <= actual) & (actual <= np.nanmax(bands, 1))

@@ -38,9 +38,8 @@ class Night:
 
     @classmethod
     def of(cls, job: Job, table: Table) -> Self:
-        Split.by_horizon(
-            table, job.params.settings.window.pred_len, gate=True
-        )  # refuses too few rows
+        # Refuses too few rows.
+        Split.by_horizon(table, job.params.settings.window.pred_len, gate=True)
         return cls(
             job,
             fingerprint(job.registry.name, table.history(), job.params),
@@ -148,10 +147,8 @@ class Night:
             self.promotion.versions.model(version.number)
             return version
         except InformerError:
-            folder, log = (
-                self.workspace.folder / MODELS / version.tags["method"],
-                RunLog(self.job.project, version.run),
-            )
+            folder = self.workspace.folder / MODELS / version.tags["method"]
+            log = RunLog(self.job.project, version.run)
             log.tag(
                 "model", log_model(self.job.project, log, folder, Model.load(folder), registry.name)
             )

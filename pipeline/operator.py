@@ -18,7 +18,7 @@ class MlflowLink(BaseOperatorLink):
     name = "MLflow run"
 
     def get_link(self, operator: BaseOperator, *, ti_key: Any) -> str:
-        return getattr(operator, "link", None) or ""
+        return getattr(operator, "link", None) or ""  # the worker asks, after `execute`
 
 
 class InformerStep(BaseOperator):

@@ -27,11 +27,9 @@ def _last_origin(model: Model, windows: Windows, part: Part) -> torch.Tensor:
 
 
 def forecast_against_actual(model: Model, windows: Windows, part: Part, path: Path) -> None:
-    table, pred_len, levels = (
-        windows.table,
-        model.shape.pred_len,
-        sorted(model.settings.model.quantiles),
-    )
+    table = windows.table
+    pred_len = model.shape.pred_len
+    levels = sorted(model.settings.model.quantiles)
     (result,) = model.forecasts(windows, _last_origin(model, windows, part), levels)
     origin = int(result.batch.origins[0])
     rows = slice(origin - min(3 * pred_len, model.shape.seq_len), origin + pred_len)

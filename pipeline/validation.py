@@ -188,10 +188,8 @@ def _finding(
         )
     elif rule in facts:
         broken = facts[facts[rule] > 0]
-        first, last = (
-            table.times[broken[f"{rule}_first"]].min(),
-            table.times[broken[f"{rule}_last"]].max(),
-        )
+        first = table.times[broken[f"{rule}_first"]].min()
+        last = table.times[broken[f"{rule}_last"]].max()
         show = table.schema.clock.show
         message += (
             f": column {listed(map(repr, broken['series']))}, {broken[rule].max():,} rows from "

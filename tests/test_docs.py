@@ -50,10 +50,8 @@ def test_every_link_between_pages_leads_somewhere():
 
 
 def test_every_setting_is_described_and_every_command_has_an_example():
-    page, tree = (
-        (REPOSITORY / "docs/settings.md").read_text(),
-        Params.load(REPOSITORY / "params.yaml").tree,
-    )
+    page = (REPOSITORY / "docs/settings.md").read_text()
+    tree = Params.load(REPOSITORY / "params.yaml").tree
     assert [key for keys in tree.values() for key in keys if f"{key}`" not in page] == []
     commands = get_command(app).commands
     assert all(

@@ -102,10 +102,8 @@ class Stack:
             if options:
                 shutil.chown(home, "nobody")
             (home / "password").write_text(environment["POSTGRES_PASSWORD"])
-            user, run = (
-                environment["POSTGRES_USER"],
-                {"cwd": home, "check": True, "stdout": subprocess.DEVNULL, **options},
-            )
+            user = environment["POSTGRES_USER"]
+            run = {"cwd": home, "check": True, "stdout": subprocess.DEVNULL, **options}
             subprocess.run(
                 [
                     "initdb",

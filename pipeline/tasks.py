@@ -1,0 +1,54 @@
+"""The DAGs' tasks. What one returns is its last line of output, which Airflow hands to the next."""
+
+from informer import InformerError
+from pipeline import commands, forecasting, monitoring, report
+from pipeline.job import Job
+from pipeline.night import Night
+from pipeline.promotion import Promotion
+
+Result = dict[str, str | None]
+
+
+def run_task(job: Job, name: str, night: str | None) -> Result:
+    """`night` is what the snapshot returned, for the tasks that follow it."""
+    alone = {"snapshot": snapshot, "forecast": forecast, "monitor": monitor}
+    result = later_step(job, name, night) if night else alone[name](job)
+    return {"as_of": job.params.as_of, **result}
+
+
+def snapshot(job: Job) -> Result:
+    night, table = commands.begin(job)
+    if night.is_past(table) or night.decision():
+        print("Nothing is trained: this night is in the past, or nothing has changed.")
+        if alerts := monitoring.stale_alert(job, table):
+            raise InformerError(*alerts)
+        return {}
+    with night.exclusive():
+        night.snapshot(table)
+        night.workspace.hand_over()
+    return {"night": f"{night.job.registry.name}/{night.fingerprint}"}
+
+
+def later_step(job: Job, name: str, night: str) -> Result:
+    model, fingerprint = night.split("/")
+    job = job.updated({"data.name": model})
+    if decision := Night(job, fingerprint, Promotion(job.registry)).step(name):
+        commands.tell(job, decision)
+    return {"link": job.registry.runs.link(fingerprint)}
+
+
+def forecast(job: Job) -> Result:
+    job = job.existing()
+    issued, table = forecasting.issue(job, Promotion(job.registry))
+    job.require_not_ended(table)
+    return {"forecast": issued.address}
+
+
+def monitor(job: Job) -> Result:
+    job = job.existing()
+    promotion, table = commands.champions_view(job)
+    health = commands.monitor(job, table)
+    link = report.publish(job, promotion, table, health)
+    if health.alerts:
+        raise InformerError(" ".join(health.alerts))
+    return {"link": link}
