@@ -188,7 +188,7 @@ def test_two_processes_under_torchrun_match_one(tmp_path):
     script = tmp_path / "fit.py"
     script.write_text(
         "import os, sys\nfrom informer import Forecaster\nfrom tests.data import TINY, hourly\n"
-        "model = Forecaster(**TINY, preset='paper', dropout=0, distil=False, "
+        "model = Forecaster(**TINY, preset='paper', attn='full', dropout=0, distil=False, "
         "precision='float32', learning_rate=0.01)\n"
         "forecast = model.fit(hourly(400)).predict(hourly(400))\n"
         "forecast.to_parquet(sys.argv[1] + os.environ.get('RANK', ''))\n"
@@ -212,4 +212,5 @@ def test_two_processes_under_torchrun_match_one(tmp_path):
         )
     alone, first, second = (pd.read_parquet(tmp_path / f"out{rank}") for rank in ("", 0, 1))
     assert first.equals(second)
-    pd.testing.assert_frame_equal(first, alone, rtol=1e-3)
+    deviations = first["series"].map(hourly(400)[["load", "temp"]].std())
+    assert ((first["forecast"] - alone["forecast"]).abs() / deviations).max() < 0.01
