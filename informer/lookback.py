@@ -14,11 +14,8 @@ def choose_window(settings: Settings, windows: Windows, split: Split) -> Shape:
     window, preset, season = settings.window, settings.model.preset, windows.scaler.season
     pred_len = window.pred_len
     lengths = split.train.ends - split.train.starts
-    typical = int(
-        sorted(lengths[split.validation.ends > split.validation.starts], reverse=True)[
-            (split.validation.ends > split.validation.starts).sum() // 2
-        ]
-    )
+    validated = sorted(lengths[split.validation.ends > split.validation.starts], reverse=True)
+    typical = int(validated[len(validated) // 2])
     seq_len = window.seq_len or _ideal(preset, season, pred_len)
     if window.seq_len is None:  # short data gets a smaller look-back, in whole seasons if it can
         room = max(1, (typical - pred_len) // 3, min(season, (typical - pred_len) // 2))
@@ -46,7 +43,6 @@ def choose_window(settings: Settings, windows: Windows, split: Split) -> Shape:
 
 def _ideal(preset: str, season: int, pred_len: int) -> int:
     if preset == "default":
-        return min(
-            max(28 * season, 4 * pred_len, 112), 28 * max(season, 24), max(MOST_STEPS, 2 * season)
-        )
+        least = min(max(4 * pred_len, 112), 672)  # where seasons are short, or there are none
+        return min(max(28 * season, least), max(MOST_STEPS, 2 * season))
     return {"paper": 96, "ridge": RIDGE_STEPS}.get(preset, max(4 * season, 24))
