@@ -139,7 +139,7 @@ def test_two_nights_on_two_data_sets_survive_the_death_of_the_training_worker(
         assert not [
             secret for secret in stack.secrets.values() if secret in str([run.data for run in runs])
         ]
-    assert not bucket.find("informer/store/work")
+    assert bucket.du("informer/store/work") == 0
 
 
 def command(stack, name, *words):
@@ -208,7 +208,8 @@ def test_a_backup_of_the_databases_and_the_bucket_restores_the_registry(stack, b
     status = ("informer", "status", "--name", "north-M-24", "--json")
     before = command(stack, "worker", *status)
     (stack.folder / "databases.sql").write_text(command(stack, "worker", "pg_dumpall"))
-    objects = bucket.cat(bucket.find("informer"))
+    files = bucket.find("informer", detail=True)  # SeaweedFS also lists its empty folders
+    objects = {path: bucket.cat_file(path) for path in files if files[path]["size"]}
     stack.down()
     for name in ("postgres", "seaweed"):
         shutil.rmtree(stack.folder / name)
