@@ -34,7 +34,12 @@ def patchtst() -> tuple[float, float]:
     )
     scaled = (frame - frame[:8640].mean()) / frame[:8640].std(ddof=0)
     long = scaled.reset_index(names="ds").melt("ds", var_name="unique_id", value_name="y")
-    quiet = {"enable_progress_bar": False, "logger": False, "enable_checkpointing": False}
+    quiet = {
+        "enable_progress_bar": False,
+        "logger": False,
+        "enable_checkpointing": False,
+        "enable_model_summary": False,
+    }
     model = PatchTST(
         96,
         336,
