@@ -1,5 +1,5 @@
 # Airflow's services and the workers. On Linux, PyPI's torch includes CUDA, so one image serves both.
-FROM python:3.11.13-slim-bookworm
+FROM python:3.11.18-slim-bookworm
 
 RUN useradd --create-home --uid 1000 informer && pip install --no-cache-dir uv
 WORKDIR /package

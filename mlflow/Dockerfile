@@ -1,5 +1,5 @@
 # The tracking server. It is built from the repository's root, to share its pinned versions.
-FROM python:3.11.13-slim-bookworm
+FROM python:3.11.18-slim-bookworm
 
 COPY constraints.txt /tmp/constraints.txt
 RUN pip install --no-cache-dir -c /tmp/constraints.txt 'mlflow[auth]' boto3 psycopg2-binary \
