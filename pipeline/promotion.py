@@ -123,8 +123,8 @@ class Promotion:
             basis = "held-out rows" if gated else "validation rows, as there are too few for a gate"
             verdict = Verdict(
                 "promoted" if gated else "provisional",
-                f"There was no champion; {version.tags['method']} held its own against the other "
-                f"candidates on {basis}.",
+                f"There was no champion, and nothing clearly beat {version.tags['method']} "
+                f"on {basis}.",
             )
         else:
             verdict = face(
