@@ -45,12 +45,7 @@ def benchmark(
         result |= {
             f"{name}_std": statistics.stdev(run[name] for run in runs) for name in ("mse", "mae")
         }
-    plain = {"window.seq_len": None, "window.label_len": None}
-    others = {
-        name: _run(params.updated({"model.preset": name} | plain), table, split)
-        for name in BASELINES
-        if baselines
-    }
+    others = {name: _run(params.baseline(name), table, split) for name in BASELINES if baselines}
     return result | {
         "baselines": {
             name: {key: run[key] for key in ("mse", "mae")} for name, run in others.items()

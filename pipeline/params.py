@@ -139,10 +139,13 @@ class Params:
                     "window.seq_len to values; the data and the horizon are the same for all."
                 )
             found[name] = self.updated(overrides).settings
-        own_window = {"window.seq_len": None, "window.label_len": None}
-        return found | {
-            name: self.updated({"model.preset": name} | own_window).settings for name in BASELINES
-        }
+        return found | {name: self.baseline(name).settings for name in BASELINES}
+
+    def baseline(self, preset: str) -> Self:
+        """The same data and horizon, for a baseline with a look-back of its own."""
+        return self.updated(
+            {"model.preset": preset, "window.seq_len": None, "window.label_len": None}
+        )
 
     def get(self, key: str) -> Any:
         group, name = key.split(".")
