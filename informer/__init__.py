@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Forecaster", "InformerError"]
 
-# PyTorch's switch for huge pages. Without it, a third of a large training step is page faults.
+# PyTorch's switch for huge pages, which it reads once. See also `memory`.
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 

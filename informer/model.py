@@ -18,6 +18,7 @@ from informer.device import choose_device
 from informer.errors import InformerError
 from informer.intervals import Intervals
 from informer.lookback import choose_window
+from informer.memory import reused_memory
 from informer.method import Method, Session, Shape
 from informer.paper import PaperInformer
 from informer.patched import PatchInformer
@@ -131,6 +132,7 @@ class Model:
         given = [self.settings.data.bounds.get(name, (None, None)) for name in self.schema.targets]
         return np.where(np.isnan(limits := np.array(given, float).T), [[-np.inf], [np.inf]], limits)
 
+    @reused_memory()
     def score(self, windows: Windows, part: Part, most: int | None = None) -> Scores:
         """Scores every window of `part`, or an even spread of about `most` series-windows."""
         shape, quantiles = self.shape, sorted(self.settings.model.quantiles)

@@ -9,6 +9,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, distributed, nn
 
 from informer.errors import InformerError
+from informer.memory import reused_memory
 from informer.method import Session
 from informer.progress import Progress
 from informer.settings import TrainSettings
@@ -26,6 +27,7 @@ def learning_rate(train: TrainSettings, step: int, total: int, per_epoch: int) -
     return train.learning_rate * warm_up * (1 + math.cos(math.pi * step / total)) / 2
 
 
+@reused_memory()
 def train_network(
     network: nn.Module,
     loss: Callable[[Batch], Tensor],
