@@ -107,6 +107,13 @@ def _with_time_of_day(frame: pd.DataFrame, date: str) -> tuple[str, ...]:
 
 def parse_stamps(columns: pd.DataFrame, day_first: bool | None, numeric: bool = False) -> Stamps:
     """From one column, a date and a time of day, or parts. With `numeric`, numbers are never dates."""
+    # A long table has each stamp once for every series, so only the distinct ones are parsed.
+    places = columns.groupby(list(columns), sort=False, dropna=False).ngroup()
+    stamps = _parse_distinct(columns[~places.duplicated()], day_first, numeric)
+    return replace(stamps, times=stamps.times.as_unit("us")[pd.factorize(places)[0]])
+
+
+def _parse_distinct(columns: pd.DataFrame, day_first: bool | None, numeric: bool) -> Stamps:
     first = columns.iloc[:, 0]
     numbers = _numbers(first)
     if columns.shape[1] > 1 and numbers is not None and numbers.max() < 10_000:
@@ -128,7 +135,7 @@ def parse_stamps(columns: pd.DataFrame, day_first: bool | None, numeric: bool = 
             f"Row {row.name} has {repr(found) if found else 'a blank'} where a time should be "
             f"(in {', '.join(columns.columns)}); correct or remove the row, or set data.time_column."
         )
-    return replace(stamps, times=stamps.times.as_unit("us"))
+    return stamps
 
 
 def _from_parts(columns: pd.DataFrame) -> pd.DatetimeIndex:

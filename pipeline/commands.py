@@ -55,7 +55,7 @@ def run(job: Job, accept: str | None) -> None:
             forecast(job.existing())
         raise
     promotion = night.promotion
-    issued, table = forecasting.issue(job, promotion)
+    issued, table = forecasting.issue(job, promotion, table)
     print(f"Forecast: {issued.address}")
     report.publish(job, promotion, table, monitor(job, table))
     print(f"Report: {report.path_for(job)}")

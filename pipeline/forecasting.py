@@ -19,10 +19,11 @@ if TYPE_CHECKING:
     from informer.model import Model
 
 
-def read_for(job: Job, schema: Schema, settings: Settings) -> Table:
+def read_for(job: Job, schema: Schema, settings: Settings, tonight: Table | None = None) -> Table:
     """The source as a model reads it, with no more known-future rows than its horizon.
 
     How a file is spelled may change while a champion serves, so today's settings for that count too.
+    `tonight` is the source as this job has read it already, which is used if the model agrees.
     """
     then, now = settings.data, job.params.settings.data
     data = replace(
@@ -32,7 +33,10 @@ def read_for(job: Job, schema: Schema, settings: Settings) -> Table:
         decimal=now.decimal or then.decimal,
         day_first=then.day_first if now.day_first is None else now.day_first,
     )
-    table = job.source.read(data, job.params.as_of, like=schema)
+    if tonight and (tonight.schema, now) == (schema, then):
+        table = tonight
+    else:
+        table = job.source.read(data, job.params.as_of, like=schema)
     if not schema.future:
         return table
     stops = np.minimum(table.ends + settings.window.pred_len, table.starts[1:])
@@ -53,10 +57,10 @@ def champion_for(job: Job, promotion: Promotion) -> int:
     return number
 
 
-def issue(job: Job, promotion: Promotion) -> tuple[Issued, Table]:
+def issue(job: Job, promotion: Promotion, tonight: Table | None = None) -> tuple[Issued, Table]:
     """The champion's forecast, from the store if it is there already."""
     number = champion_for(job, promotion)
-    table = read_for(job, *promotion.versions.reading(number))
+    table = read_for(job, *promotion.versions.reading(number), tonight)
     store, digest = ForecastStore(job.project, job.registry.name), snapshot.digest(table)
     if current := store.current(table.last_time, number, digest):
         return current, table
@@ -64,7 +68,7 @@ def issue(job: Job, promotion: Promotion) -> tuple[Issued, Table]:
     with promotion.locked():
         if champion_for(job, promotion) == number:
             return store.issue(frame, table.last_time, number, digest), table
-    return issue(job, promotion)  # the champion changed meanwhile
+    return issue(job, promotion, tonight)  # the champion changed meanwhile
 
 
 def checked_forecast(model: "Model", table: Table, expected: Expected) -> pd.DataFrame:

@@ -79,7 +79,7 @@ def _night(job: Job) -> pd.DataFrame:
     with _told():
         commands.retrain(night, table)
     with _told():
-        issued, table = forecasting.issue(job, promotion)
+        issued, table = forecasting.issue(job, promotion, table)
     if issued is None:
         return pd.DataFrame()
     versions = job.registry.versions()
