@@ -49,7 +49,7 @@ def on_grid(
         grids.append(grid)
         starts.append(starts[-1] + len(grid))
 
-    clean = np.full((starts[-1], values.shape[1]), np.nan)
+    clean = np.full((starts[-1], values.shape[1]), np.nan, order="F")
     repeats = pd.Index(slots).duplicated(keep="last")
     if not repeats.any():
         clean[slots] = values

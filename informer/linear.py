@@ -17,13 +17,14 @@ from informer.history import OwnHistory
 from informer.method import Predict, Shape
 from informer.ops import linear
 from informer.split import Part, Split
-from informer.windows import Batch, Samples, Windows
+from informer.windows import Batch, Samples, Windows, spread
 
 PENALTIES = (0.001, 0.03, 0.3, 3.0, 30.0)
 # The other columns count in full where they remove 9% of the validation error, and not below 1%,
 # beyond what so few windows could show by luck.
 LEAST_GAIN, FULL_GAIN = 0.01, 0.09
 MOST_FACTORS = 24  # a wider table is read through this many principal components
+MOST_CHANNELS = 1024  # which come from this many columns, as finding them takes cubic time
 
 
 class LinearPath(nn.Module):
@@ -62,8 +63,13 @@ class LinearPath(nn.Module):
     def fit(self, windows: Windows, split: Split) -> None:
         if self.shape.n_channels > MOST_FACTORS:
             rows = windows.origins(split.train, 1, 1)
-            changes = (windows.anomaly[:, rows] - windows.anomaly[:, rows - 1]).clamp(-1, 1)
-            self.factors.copy_(torch.linalg.eigh(changes @ changes.T)[1][:, -MOST_FACTORS:].T)
+            read = spread(torch.arange(self.shape.n_channels, device=rows.device), MOST_CHANNELS)
+            changes = (
+                windows.anomaly[read[:, None], rows] - windows.anomaly[read[:, None], rows - 1]
+            )
+            changes = changes.clamp_(-1, 1)
+            components = torch.linalg.eigh(changes @ changes.T)[1][:, -MOST_FACTORS:]
+            self.factors.zero_()[:, read] = components.T
         self.solve(windows, split.train, split.validation)
 
     def solve(self, windows: Windows, train: Part, validation: Part | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -13,9 +14,10 @@ from safetensors.numpy import save_file
 
 from informer import seasons
 from informer.errors import InformerError
-from informer.table import Rows, Table
+from informer.table import Rows, Table, column_blocks
 
 ARRAYS = ("mean", "std", "reach", "shapes")
+SEASON_COLUMNS = 64  # of a wider table, only the first are searched for a season
 
 
 def channels(table: Table, holidays: str | None) -> tuple[NDArray[np.float64], int]:
@@ -67,9 +69,8 @@ class Scaler:
         """Learns from each group's rows before `ends`, and from no others."""
         values, _ = channels(table, holidays)
         longest = values[max(table.spans(ends), key=lambda rows: rows.stop - rows.start)]
-        targets = longest[:, : len(table.schema.targets)]
-        mean, std = _moments(targets)
-        season = seasons.find_season(table.schema.clock, standardised(targets, mean, std))
+        sample = longest[:, : min(len(table.schema.targets), SEASON_COLUMNS)]
+        season = seasons.find_season(table.schema.clock, standardised(sample, *_moments(sample)))
         cycles = seasons.find_cycles(table.schema.clock, season, len(longest))
         nothing: Any = np.zeros(0)
         return cls((), holidays, season, cycles, *[nothing] * len(ARRAYS)).covering(table, ends)
@@ -80,21 +81,27 @@ class Scaler:
             return self
         values, _ = channels(table, self.holidays)
         known = {name: i for i, name in enumerate(self.ids)}
-        learned = []
+        learned: list[Sequence[NDArray[Any]]] = []
         for name, rows in zip(
             table.ids, table.spans(np.maximum(ends, table.starts[:-1] + 1)), strict=True
         ):
             if (i := known.get(name)) is not None:
                 learned.append((self.mean[i], self.std[i], self.reach[i], self.shapes[i]))
                 continue
-            mean, std = _moments(values[rows])
             position = seasons.positions(table.schema.clock, table.times[rows], self.cycles)
-            scaled = standardised(values[rows], mean, std)
-            reach = seasons.usual_reach(scaled)
-            shapes = seasons.profiles(seasons.despike(scaled, reach), position, self.cycles)
-            learned.append((mean, std, reach, shapes))
+            own = values[rows]
+            blocks = (self._learn(own[:, block], position) for block in column_blocks(own))
+            learned.append([np.concatenate(parts, -1) for parts in zip(*blocks, strict=True)])
         mean, std, reach, shapes = map(np.stack, zip(*learned, strict=True))
         return replace(self, ids=table.ids, mean=mean, std=std, reach=reach, shapes=shapes)
+
+    def _learn(self, values: NDArray[np.float64], position: Rows) -> tuple[NDArray[Any], ...]:
+        """`ARRAYS` for some columns of one group."""
+        mean, std = _moments(values)
+        scaled = standardised(values, mean, std)
+        reach = seasons.usual_reach(scaled)
+        shapes = seasons.profiles(seasons.despike(scaled, reach), position, self.cycles)
+        return mean, std, reach, shapes
 
     def save(self, path: Path) -> None:
         facts = {key: getattr(self, key) for key in ("ids", "holidays", "season", "cycles")}
@@ -120,6 +127,7 @@ def standardised(
 
 def _moments(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Mean and population deviation. A constant column is scaled by its own size, or by one."""
+    values = np.ascontiguousarray(values)  # the order of a sum, and so its last bit, follows memory
     with warnings.catch_warnings(action="ignore"):  # a column may be blank throughout
         low, high = np.nanquantile(values, [0.005, 0.995], axis=0, method="nearest")
         far = np.where(high > low, 1000 * (high - low), np.inf)  # a fill value, such as 1e20

@@ -14,7 +14,7 @@ YEAR_HARMONICS = 4
 def find_season(clock: Clock, values: Floats) -> int:
     """The clock's season or, on an axis of plain numbers, the lag at which changes repeat best."""
     if clock.numeric and len(values) > 8:
-        centred = np.nan_to_num(values[-20_000:, :64])
+        centred = np.nan_to_num(values[-20_000:])
         power = np.abs(np.fft.rfft(centred, 2 * len(centred), axis=0)) ** 2
         repeats = np.fft.irfft(power.sum(1))[: min(len(centred) // 3, 1500)]
         rise = repeats - np.minimum.accumulate(repeats)  # a trend only ever falls with the lag

@@ -13,6 +13,7 @@ from informer.errors import InformerError
 from informer.settings import listed, parse, unknown
 
 Rows = NDArray[np.int64]
+BLOCK_CELLS = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -164,6 +165,12 @@ class Table:
         if self.schema.id_column:
             frame.insert(0, "/".join(self.schema.id_column), np.array(self.ids)[self.group_of_row])
         return frame
+
+
+def column_blocks(values: NDArray[np.float64]) -> list[slice]:
+    """A few columns at a time, so that work on a wide table needs only small temporary arrays."""
+    width = max(1, BLOCK_CELLS // max(1, len(values)))
+    return [slice(first, first + width) for first in range(0, values.shape[1], width)]
 
 
 def ranges(starts: Rows, ends: Rows) -> Rows:

@@ -11,7 +11,7 @@ from torch import Tensor
 from informer import seasons
 from informer.scaler import Scaler, channels, standardised
 from informer.split import Part
-from informer.table import Table, ranges
+from informer.table import Table, column_blocks, ranges
 
 
 class Batch(NamedTuple):
@@ -35,11 +35,11 @@ class Windows:
 
     table: Table
     scaler: Scaler
+    n_known: int
     values: Tensor  # standardised; a gap holds the last value before it
     observed: Tensor
     seasonal: Tensor  # the scaler's seasonal shape
     anomaly: Tensor  # values less spikes and that shape; a gap holds the last anomaly before it
-    n_known: int
 
     @classmethod
     def of(cls, table: Table, scaler: Scaler, device: torch.device) -> Self:
@@ -47,9 +47,13 @@ class Windows:
         position = seasons.positions(table.schema.clock, table.times, scaler.cycles)
         scaled, tame, shape = np.empty((3, *raw.T.shape), np.float32)
         for i, rows in enumerate(table.spans(table.starts[1:])):
-            scaled[:, rows] = standardised(raw[rows], scaler.mean[i], scaler.std[i]).T
-            tame[:, rows] = seasons.despike(scaled[:, rows].T, scaler.reach[i]).T
-            shape[:, rows] = seasons.seasonal(scaler.shapes[i], position[:, rows], scaler.cycles).T
+            for block in column_blocks(raw[rows]):
+                part = standardised(raw[rows, block], scaler.mean[i, block], scaler.std[i, block])
+                usual = seasons.seasonal(
+                    scaler.shapes[i, :, block], position[:, rows], scaler.cycles
+                )
+                scaled[block, rows], shape[block, rows] = part.T, usual.T
+                tame[block, rows] = seasons.despike(part, scaler.reach[i, block]).T
         values, seasonal = torch.from_numpy(scaled), torch.from_numpy(shape)
         observed, anomaly = ~values.isnan(), torch.from_numpy(tame).sub_(seasonal)
         for channel in (~observed).any(1).nonzero()[:, 0]:
@@ -59,7 +63,7 @@ class Windows:
             values[channel] = values[channel, latest].nan_to_num()
             anomaly[channel] = anomaly[channel, latest].nan_to_num()
         tensors = (tensor.to(device) for tensor in (values, observed, seasonal, anomaly))
-        return cls(table, scaler, *tensors, n_known)  # type: ignore[arg-type, call-arg]
+        return cls(table, scaler, n_known, *tensors)
 
     @property
     def n_targets(self) -> int:
@@ -146,6 +150,5 @@ class Samples:
 
     def error(self, predict: Callable[[Batch], Tensor], batch: Batch) -> Tensor:
         """Forecast less actual, and zero where that does not count."""
-        return (predict(batch) - batch.take(self.windows.values, 0, self.pred_len)) * self.mask(
-            batch
-        )
+        actual = batch.take(self.windows.values, 0, self.pred_len)
+        return (predict(batch) - actual) * self.mask(batch)

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from informer.clock import DAY, YEAR
-from informer.table import Table
+from informer.table import Table, column_blocks
 
 Flags = NDArray[np.bool_]
 
@@ -58,7 +58,7 @@ class Expected:
 
 
 def typical_sizes(table: Table) -> dict[str, float]:
-    sizes = [np.abs(column[np.isfinite(column) & (column != 0)]) for column in table.values.T]
+    sizes = (np.abs(column[np.isfinite(column) & (column != 0)]) for column in table.values.T)
     return {
         name: float(np.median(size)) if len(size) else 0.0
         for name, size in zip(table.schema.columns, sizes, strict=True)
@@ -97,7 +97,17 @@ def _faint_days(size: NDArray[np.float64], old: int, day: int) -> Flags:
 
 
 def _offending(values: NDArray[np.float64], old: int, day: int) -> dict[str, Flags]:
-    """Rules for one series at a time. The first `old` rows are the history that the rest is held to."""
+    """One group's offending cells. The first `old` rows are the history that the rest is held to."""
+    blocks = [_offending_alone(values[:, block], old, day) for block in column_blocks(values)]
+    found = {rule: np.hstack([block.pop(rule) for block in blocks]) for rule in list(blocks[0])}
+    # One row in other units is enough, if most columns are in them together.
+    outsized = found.pop("outsized")
+    found["units"] |= outsized & (outsized.sum(1, keepdims=True) > max(1, values.shape[1] / 2))
+    return found
+
+
+def _offending_alone(values: NDArray[np.float64], old: int, day: int) -> dict[str, Flags]:
+    """What each column shows by itself."""
     blank, size = np.isnan(values), np.abs(values)
     history = np.where(np.isfinite(values[:old]), values[:old], np.nan)
     with warnings.catch_warnings(action="ignore"):  # a column may be blank or zero throughout
@@ -106,14 +116,13 @@ def _offending(values: NDArray[np.float64], old: int, day: int) -> dict[str, Fla
     largest = np.where(smallest > 0, np.maximum(-low, high), np.nan)
     huge, tiny = size > largest * UNITS_FACTOR / 3, (size > 0) & (size < smallest / UNITS_FACTOR)
     tiny |= _faint_days(size, old, day)
-    together = (huge | tiny).sum(1, keepdims=True) > max(1, values.shape[1] / 2)
     newest = (np.arange(len(values)) >= old)[:, None]
     still = np.concatenate([np.zeros_like(blank[:1]), values[1:] == values[:-1]])
     return {
         "finite": np.isinf(values),
         "units": _unprecedented(huge, old, 2 if day == 1 else 3)
-        | _unprecedented(tiny, old, 3 if day == 1 else SHORTEST_RUN)
-        | (huge | tiny) & together & newest,
+        | _unprecedented(tiny, old, 3 if day == 1 else SHORTEST_RUN),
+        "outsized": (huge | tiny) & newest,
         "complete": blank & (blank.mean(0) > 0.8),
         "range": newest & ((values < low - (high - low) / 2) | (values > high + (high - low) / 2)),
         "flatline": _unprecedented(still, old, max(SHORTEST_RUN, day // 2)),

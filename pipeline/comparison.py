@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
 
 from informer.clock import DAY
@@ -82,17 +81,18 @@ def compare(challenger: Model, champion: Model, table: Table) -> Comparison:
     day = age // max(shortest, math.ceil((age.max() + 1) / MOST_DAYS))
 
     own = [table.schema.targets.index(name) for name in targets]
-    actual = np.where(frozen_rows(table)[:, None], np.nan, table.values[:, own])
+    frozen = frozen_rows(table)
     sums = np.zeros((2, MOST_DAYS, len(table.ids), len(targets)))
     counts = np.zeros(sums.shape[1:])
     for which, (model, windows) in enumerate(zip(models, views, strict=True)):
         columns, done = [model.schema.targets.index(name) for name in targets], 0
         for result in model.forecasts(windows, origins, []):
-            rows = result.batch.origins[:, None] + torch.arange(pred_len)
+            rows = result.batch.origins.numpy()[:, None] + np.arange(pred_len)
             forecast = np.nan_to_num(
                 result.in_units(result.forecast)[:, columns].mT.numpy(), nan=np.inf
             )
-            errors, here = np.abs(forecast - actual[rows]), slice(done, done := done + len(rows))
+            actual = np.where(frozen[rows, None], np.nan, table.values[rows][..., own])
+            errors, here = np.abs(forecast - actual), slice(done, done := done + len(rows))
             np.add.at(sums[which], (day[here], groups[here]), np.nansum(errors, 1))
             np.add.at(counts, (day[here], groups[here]), (~np.isnan(errors)).sum(1) / 2)
 
@@ -123,6 +123,6 @@ def _unseen_from(model: Model, table: Table) -> Rows:
 def frozen_rows(table: Table) -> NDArray[np.bool_]:
     """Rows in stretches of about a day, or three steps, in which no target moves."""
     targets = table.values[:, : len(table.schema.targets)]
-    moved = (np.nan_to_num(np.diff(targets, axis=0)) != 0).any(1)
-    stretch = np.cumsum([0, *moved])
+    moved = ((targets[1:] > targets[:-1]) | (targets[1:] < targets[:-1])).any(1)  # a blank does not
+    stretch = np.cumsum(np.append(0, moved))
     return np.asarray(np.bincount(stretch)[stretch] >= max(3, table.schema.clock.steps(DAY)))

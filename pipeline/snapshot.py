@@ -61,14 +61,17 @@ def load(folder: Path) -> Table:
             f"The snapshot has format {facts['format']}; upgrade informer-pipeline."
         )
     schema = Schema.from_json(facts["schema"])
-    stored = pa.concat_tables(
-        pq.ParquetFile(path).read() for path in sorted(folder.glob("*.parquet"))
-    )
-    groups, ids = pd.factorize(stored["id"].to_pandas(), sort=True)
+    paths = sorted(folder.glob("*.parquet"))
+    keys = pd.concat(pq.ParquetFile(path).read(["id", "time"]).to_pandas() for path in paths)
+    groups, ids = pd.factorize(keys["id"], sort=True)
     order = np.argsort(groups, kind="stable")
-    times = pd.DatetimeIndex(stored["time"].to_numpy()[order])
+    times = pd.DatetimeIndex(keys["time"].to_numpy()[order])
     if schema.clock.timezone:
         times = times.tz_localize("UTC").tz_convert(schema.clock.timezone)
-    values = np.stack([column.to_numpy()[order] for column in stored.columns[2:]], 1)
+    values, places = np.empty((len(order), len(schema.columns)), order="F"), order.argsort()
+    for path in paths:  # one at a time, so that the table is never in memory twice
+        stored = pq.ParquetFile(path).read()
+        own, places = np.split(places, [len(stored)])
+        values[own] = np.array([column.to_numpy() for column in stored.columns[2:]]).T
     starts = np.cumsum([0, *np.bincount(groups)])
     return Table(schema, tuple(ids), starts, times, values, tuple(facts["notes"]))

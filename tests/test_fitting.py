@@ -214,3 +214,22 @@ def test_two_processes_under_torchrun_match_one(tmp_path):
     assert first.equals(second)
     deviations = first["series"].map(hourly(400)[["load", "temp"]].std())
     assert ((first["forecast"] - alone["forecast"]).abs() / deviations).max() < 0.01
+
+
+def test_a_wide_table_worked_on_in_blocks_gives_the_same_windows(monkeypatch):
+    frame = hourly().assign(spiky=lambda frame: frame["load"].mask(frame.index == 500, 1e6))
+    frame.loc[100:110, "temp"] = None
+    table, views = table_of(frame), []
+    for cells in (1 << 21, 2000):
+        monkeypatch.setattr("informer.table.BLOCK_CELLS", cells)
+        views.append(Windows.of(table, Scaler.fit(table, table.ends, None), CPU))
+    for name in ("values", "observed", "seasonal", "anomaly"):
+        torch.testing.assert_close(*(getattr(view, name) for view in views))
+
+
+def test_a_very_wide_table_takes_its_factors_from_a_spread_of_columns(monkeypatch):
+    monkeypatch.setattr("informer.linear.MOST_CHANNELS", 30)
+    frame = pd.concat([hourly(seed=i).set_index("date").add_suffix(i) for i in range(25)], axis=1)
+    factors = fit(table_of(frame), paths="linear").method.linear.factors
+    assert factors.any(0).sum() == 30
+    torch.testing.assert_close(factors @ factors.T, torch.eye(24), atol=1e-4, rtol=0)

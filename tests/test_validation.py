@@ -23,6 +23,12 @@ def changed(columns, last, change, frame=None):
     return frame
 
 
+def test_one_row_in_other_units_is_seen_across_blocks_of_columns(monkeypatch):
+    monkeypatch.setattr("informer.table.BLOCK_CELLS", 1)
+    assert outcomes(changed(["load", "temp"], 1, lambda v: v * 1000))["units"] == "failed"
+    assert "units" not in outcomes(changed("load", 1, lambda v: v * 1000))
+
+
 def test_clean_data_passes_and_leaves_data_docs(tmp_path):
     frame = hourly(ROWS).rename(columns={"load": "<script>alert(1)</script>"})
     findings = validate(read(frame, DataSettings()), 24, Expected(), tmp_path)
