@@ -9,9 +9,9 @@ from itertools import product
 
 import pandas as pd
 
-from informer.forecaster import forecast
 from informer.method import Session
 from informer.model import Model
+from informer.prediction import forecast
 from informer.settings import Settings
 from informer.split import Split
 from pipeline.comparison import compare

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_float_dtype
 
-from informer.errors import InformerError
-from informer.settings import listed
+from informer.errors import InformerError, listed
 from informer.stamps import part_of_time
 
 SERIES_NAME = re.compile(r"((unique|series|item)[_ ]?)?id|series", re.I)

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from informer.baselines import LastValue, Ridge, SeasonalNaive, repeat
 from informer.device import choose_device
-from informer.errors import InformerError
+from informer.errors import InformerError, unknown
 from informer.intervals import Intervals
 from informer.lookback import choose_window
 from informer.memory import reused_memory
@@ -24,7 +24,7 @@ from informer.paper import PaperInformer
 from informer.patched import PatchInformer
 from informer.scaler import Scaler
 from informer.scores import Scores
-from informer.settings import Settings, unknown
+from informer.settings import Settings
 from informer.split import Part, Split
 from informer.table import Schema, Table
 from informer.windows import Batch, Windows, spread

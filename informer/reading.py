@@ -1,23 +1,20 @@
-"""From a DataFrame as users have it to a `Table`: which column is what, and why."""
-
-from collections.abc import Iterable
+"""From a DataFrame as users have it to a `Table`."""
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
 
 from informer.cells import Cells
-from informer.clock import Clock, chosen_clock, infer_clock
+from informer.clock import Clock
+from informer.columns import loose, match, tidy
 from informer.errors import InformerError
+from informer.frequency import chosen_clock, infer_clock
 from informer.grid import on_grid, sort_rows
 from informer.ids import find_id_columns, row_ids
-from informer.settings import DataSettings, listed, unknown
-from informer.stamps import find_time_columns, localize, moment, parse_stamps
+from informer.roles import targets_and_past, usable_columns
+from informer.settings import DataSettings
+from informer.stamps import localize, moment, parse_stamps
 from informer.table import Schema, Table
-
-MAX_COLUMNS = 20_000
-MAX_CATEGORIES = 12
-VALUE_NAMES = ("y", "value", "target")
+from informer.time_columns import find_time_columns
 
 
 def read(
@@ -75,8 +72,8 @@ def read(
         clock = (
             chosen_clock(data.freq, base) if data.freq else infer_clock(times[earlier], gaps, base)
         )
-        usable = _usable_columns(cells, np.flatnonzero(earlier)[order], data, notes)
-        targets, past = _roles(cells, usable, known, data, bool(id_column))
+        usable = usable_columns(cells, np.flatnonzero(earlier)[order], data, notes)
+        targets, past = targets_and_past(cells, usable, known, data, bool(id_column))
         categories = {
             name: tuple(sorted(cells.text[name].dropna().unique()))
             for name in past + known
@@ -97,109 +94,11 @@ def read(
     return on_grid(schema, ids, times, values, notes, average=bool(data.freq))
 
 
-def tidy(frame: pd.DataFrame) -> pd.DataFrame:
-    """Names as trimmed text, a meaningful index as a column, and no empty rows."""
-    if isinstance(frame, pd.Series):
-        frame = frame.to_frame(frame.name or "value")
-    if not isinstance(frame, pd.DataFrame):
-        raise InformerError(f"Expected a pandas DataFrame, not {type(frame).__name__}.")
-    if frame.shape[1] > MAX_COLUMNS:
-        raise InformerError(
-            f"The table has {frame.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}."
-        )
-    timed = pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex
-    if isinstance(frame.index, timed) and frame.index.name is None:
-        frame = frame.rename_axis("time")
-    if any(name is not None for name in frame.index.names):
-        repeated = set(frame.index.names) <= set(frame.columns)
-        frame = frame.reset_index(drop=repeated)
-    elif not (frame.index.is_unique and is_numeric_dtype(frame.index)):
-        frame = frame.reset_index(drop=is_numeric_dtype(frame.index))
-    frame = frame.rename(columns=lambda name: " ".join(str(name).split()))
-    if frame.columns.has_duplicates:
-        twice = frame.columns[frame.columns.duplicated()][0]
-        raise InformerError(f"Two columns are called {twice!r}; rename one.")
-    for name, kind in frame.dtypes.items():
-        if isinstance(kind, pd.PeriodDtype):
-            frame[name] = frame[name].dt.to_timestamp()
-        elif kind.kind == "m":
-            frame[name] = frame[name].dt.total_seconds()
-    if (empty := frame.isna().all(axis=1)).all():
-        raise InformerError("The table has no rows.")
-    return frame[~empty] if empty.any() else frame
-
-
-def loose(name: object) -> str:
-    return "".join(str(name).casefold().split())
-
-
-def match(frame: pd.DataFrame, names: Iterable[str]) -> tuple[str, ...]:
-    """The frame's own spelling of each name, whatever its spaces and letter case."""
-    spellings = {loose(name): name for name in frame.columns}
-    found = []
-    for name in names:
-        own = name if name in frame.columns else spellings.get(loose(name))
-        if own is None:
-            raise unknown("column", name, frame.columns)
-        found.append(own)
-    return tuple(found)
-
-
 def _time_columns(frame: pd.DataFrame, data: DataSettings, like: Schema | None) -> tuple[str, ...]:
     if like:
         same = set(map(loose, like.time_column)) <= set(map(loose, frame.columns))
         return match(frame, like.time_column) if same else find_time_columns(frame)
     return match(frame, data.time_column) if data.time_column else find_time_columns(frame)
-
-
-def _usable_columns(
-    cells: Cells, order: np.ndarray, data: DataSettings, notes: list[str]
-) -> list[str]:
-    asked = match(cells.frame, [data.target] if data.target else [])
-    left_out: dict[str, str] = {}
-    for name in cells.frame.columns.drop(list(asked)):
-        if name in cells.text:
-            if not 1 < cells.text[name].nunique() <= MAX_CATEGORIES:
-                left_out[name] = "text that is not a small set of categories"
-            continue
-        values = cells.numbers(name)
-        if np.isnan(values).all():
-            left_out[name] = "empty"
-        elif cells.frame.shape[1] > 1 and (_counts(values) or _counts(values[order])):
-            left_out[name] = "a row counter"
-    for name in match(cells.frame, data.future_columns):
-        if name in left_out and left_out.pop(name) != "a row counter":
-            raise InformerError(
-                f"Column {name!r} holds no usable input; take it out of data.future_columns."
-            )
-    for reason in dict.fromkeys(left_out.values()):
-        names = [name for name in left_out if left_out[name] == reason]
-        notes.append(f"Left out as {reason}: {listed(names, 10)}.")
-    return [name for name in cells.frame.columns if name not in left_out]
-
-
-def _counts(values: np.ndarray) -> bool:
-    with np.errstate(invalid="ignore"):
-        return len(values) > 5 and bool((np.diff(values) == 1).mean() > 0.9)
-
-
-def _roles(
-    cells: Cells, usable: list[str], known: tuple[str, ...], data: DataSettings, long: bool
-) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Targets and past inputs. Text and true/false columns are never forecast."""
-    free = [name for name in usable if name not in known]
-    numeric = [name for name in free if name not in cells.text and name not in cells.flags]
-    if not numeric and not data.target:
-        raise InformerError(
-            f"No column of numbers is left to forecast among: {listed(cells.frame.columns, 10)}."
-        )
-    usual = [name for name in numeric if long and name.lower() in VALUE_NAMES]
-    (target,) = match(cells.frame, [data.target]) if data.target else (usual or numeric)[-1:]
-    if target in known:
-        raise InformerError(f"{target!r} cannot be both data.target and in data.future_columns.")
-    features = data.features or ("MS" if data.target or usual else "M")
-    targets = tuple(numeric) if features == "M" else (target,)
-    return targets, tuple(name for name in free if name not in targets and features != "S")
 
 
 def _values(cells: Cells, schema: Schema, present: tuple[str, ...]) -> np.ndarray:

@@ -1,15 +1,14 @@
-"""Finds the column or columns that hold time, and turns them into one stamp for each row."""
+"""Turns the column or columns that hold time into one stamp for each row, in the right zone."""
 
 import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype
 
 from informer.clock import EPOCH
-from informer.dates import MONTH_NAME, parse_dates, parse_plain
+from informer.dates import parse_dates, parse_plain
 from informer.errors import InformerError
 
 PARTS = {
@@ -22,12 +21,6 @@ PARTS = {
     "minute": "minute|min",
     "second": "second|sec",
 }
-TIME_NAME = re.compile(r"date|time|stamp|epoch|period|elapsed|step|^(ds|dt|ts|t|year|day)$", re.I)
-TIME_OF_DAY = r"\d{1,2}(:\d\d(:\d\d(\.\d+)?)?( ?[APap][Mm])?| ?[APap][Mm])"
-DATE_LIKE = (
-    rf".*(\d+[-/.年]\d+[-/.月]\d|\d{{4}}[-/ ]?[QWM]\d|\b\d{{4}}[-/]\d|\d[-/ ]\d{{4}}\b|\d{{8}}[T "
-    rf"]\d|{MONTH_NAME}.*\d\d)"
-)
 COMPACT = {
     6: ["%Y%m", "%y%m%d"],
     8: ["%Y%m%d"],
@@ -48,63 +41,6 @@ def part_of_time(name: str) -> str | None:
     return next((part for part, names in PARTS.items() if re.fullmatch(names, name, re.I)), None)
 
 
-def find_time_columns(frame: pd.DataFrame) -> tuple[str, ...]:
-    head = frame.head(200)
-    by_name = sorted(frame.columns, key=lambda name: not TIME_NAME.search(name))
-    samples = {name: head[name].dropna() for name in by_name if head[name].notna().any()}
-    if dated := [name for name, sample in samples.items() if _holds_dates(sample, name)]:
-        return _with_time_of_day(frame, max(dated, key=lambda name: frame[name].nunique()))
-    parts = {part_of_time(name): name for name in frame.columns}
-    if "year" in parts and (
-        finer := [part for part in ("month", "week", "quarter") if part in parts]
-    ):
-        daily = finer[0] == "month" and "day" in parts
-        within = ["day", "hour", "minute", "second"][: 4 if "hour" in parts else 1] if daily else []
-        return tuple(parts[part] for part in ["year", finer[0], *within] if part in parts)
-    numeric = {name: each for name in samples if (each := _numbers(samples[name])) is not None}
-    named = [name for name in numeric if TIME_NAME.search(name)]
-    likely = [
-        name
-        for name, numbers in numeric.items()
-        if name in named or numbers.min() > 1e7 or name == frame.columns[0]
-    ]
-    for name in [*(name for name in likely if _evenly_spaced(numeric[name])), *named]:
-        return _with_time_of_day(frame, name)
-    raise InformerError(
-        "No column holds dates or step numbers; name the one that does in data.time_column."
-    )
-
-
-def _evenly_spaced(numbers: pd.Series) -> bool:
-    steps = numbers.drop_duplicates().diff().dropna().round(6)
-    return len(steps) > 1 and bool((steps == steps.median()).mean() > 0.6)
-
-
-def _holds_dates(sample: pd.Series, name: str) -> bool:
-    if is_datetime64_any_dtype(sample):
-        return True
-    if (numbers := _numbers(sample)) is not None:
-        return bool(TIME_NAME.search(name)) and _compact_dates(numbers) is not None
-    text = sample.astype(str).str.strip()
-    if text.str.match(DATE_LIKE).mean() < 0.8:
-        return False
-    return bool(np.mean(parse_dates(text.head(20), day_first=True)[0].notna()) >= 0.8)
-
-
-def _with_time_of_day(frame: pd.DataFrame, date: str) -> tuple[str, ...]:
-    """A date that repeats and has no time of its own is joined by the columns that have it."""
-    head = frame.head(200).astype(str)
-    if frame[date].is_unique or head[date].str.contains(r"[ T](?!00:00)\d\d?:\d\d").any():
-        return (date,)
-    others = sorted(head.columns.drop(date), key=lambda name: part_of_time(name) != "hour")
-    for name in others:
-        if head[name].str.strip().str.fullmatch(TIME_OF_DAY).all():
-            return date, name
-        if part_of_time(name) == "hour" and _numbers(head[name]) is not None:
-            return date, name, *(other for other in others if part_of_time(other) == "minute")
-    return (date,)
-
-
 def parse_stamps(columns: pd.DataFrame, day_first: bool | None, numeric: bool = False) -> Stamps:
     """From one column, a date and a time of day, or parts. With `numeric`, numbers are never dates."""
     # A long table has each stamp once for every series, so only the distinct ones are parsed.
@@ -115,7 +51,7 @@ def parse_stamps(columns: pd.DataFrame, day_first: bool | None, numeric: bool = 
 
 def _parse_distinct(columns: pd.DataFrame, day_first: bool | None, numeric: bool) -> Stamps:
     first = columns.iloc[:, 0]
-    numbers = _numbers(first)
+    numbers = as_numbers(first)
     if columns.shape[1] > 1 and numbers is not None and numbers.max() < 10_000:
         stamps = Stamps(_from_parts(columns))
     else:
@@ -159,7 +95,7 @@ def _from_parts(columns: pd.DataFrame) -> pd.DatetimeIndex:
 
 def _since_midnight(columns: pd.DataFrame) -> pd.TimedeltaIndex:
     """From hours, minutes and seconds, or from text such as 08:30."""
-    if (hours := _numbers(columns.iloc[:, 0])) is None:
+    if (hours := as_numbers(columns.iloc[:, 0])) is None:
         return pd.DatetimeIndex(parse_plain("1970-01-01 " + columns.iloc[:, 0].astype(str))) - EPOCH
     if hours.max() >= 100:  # 1330 is half past one
         hours = hours // 100 + hours % 100 / 60
@@ -169,7 +105,7 @@ def _since_midnight(columns: pd.DataFrame) -> pd.TimedeltaIndex:
     return pd.TimedeltaIndex(pd.to_timedelta(seconds.round(), unit="s"))
 
 
-def _numbers(column: pd.Series) -> pd.Series | None:
+def as_numbers(column: pd.Series) -> pd.Series | None:
     if is_datetime64_any_dtype(column) or is_bool_dtype(column):
         return None
     if pd.to_numeric(column.dropna().head(50), errors="coerce").notna().mean() < 0.9:
@@ -177,7 +113,7 @@ def _numbers(column: pd.Series) -> pd.Series | None:
     return pd.to_numeric(column, errors="coerce")
 
 
-def _compact_dates(numbers: pd.Series) -> pd.DatetimeIndex | None:
+def compact_dates(numbers: pd.Series) -> pd.DatetimeIndex | None:
     """Dates written as 20210131, if all of them are."""
     whole = (numbers % 1 == 0).all()
     for layout in COMPACT.get(len(f"{numbers.min():.0f}"), []) if whole else []:
@@ -189,7 +125,7 @@ def _compact_dates(numbers: pd.Series) -> pd.DatetimeIndex | None:
 
 
 def _from_numbers(numbers: pd.Series) -> Stamps:
-    if (dates := _compact_dates(numbers)) is not None:
+    if (dates := compact_dates(numbers)) is not None:
         return Stamps(dates)
     name, low, high = str(numbers.name).lower(), numbers.min(), numbers.max()
     if re.search("year|date", name) and low > 1000 and high < 2200 and not (numbers % 1).any():

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from informer.clock import Clock
-from informer.errors import InformerError
-from informer.settings import listed, parse, unknown
+from informer.errors import InformerError, listed, unknown
+from informer.parsing import parse
 
 Rows = NDArray[np.int64]
 BLOCK_CELLS = 1 << 21

@@ -4,7 +4,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from informer import InformerError
+from informer.errors import InformerError
 from informer.table import Table
 from pipeline import forecasting, monitoring, report, summary
 from pipeline.export import as_csv, export, write_whole

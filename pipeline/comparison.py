@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from informer.clock import DAY
+from informer.errors import listed
 from informer.model import Model
-from informer.settings import listed
 from informer.split import Part, Split
 from informer.table import Rows, Table
 from informer.windows import spread

@@ -2,7 +2,7 @@
 
 import re
 
-from informer import InformerError
+from informer.errors import InformerError
 
 MISTAKE = 2  # the same attempt would fail in the same way
 PASSING = 75  # EX_TEMPFAIL

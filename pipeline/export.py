@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from informer import InformerError
+from informer.errors import InformerError
 
 FORMULA = r"^([=+\-@\t\r])"
 

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from informer import InformerError
-from informer.reading import loose, tidy
+from informer.columns import loose, tidy
+from informer.errors import InformerError
 from pipeline import formats
 from pipeline.errors import PassingFault
 

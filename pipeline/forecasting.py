@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from informer import InformerError
+from informer.errors import InformerError
 from informer.settings import Settings
 from informer.table import Schema, Table
 from pipeline import snapshot
@@ -72,7 +72,7 @@ def issue(job: Job, promotion: Promotion, tonight: Table | None = None) -> tuple
 
 
 def checked_forecast(model: "Model", table: Table, expected: Expected) -> pd.DataFrame:
-    from informer.forecaster import forecast
+    from informer.prediction import forecast
     from pipeline.validation import require_passed, validate
 
     require_passed(validate(table, model.shape.pred_len, expected, training=False))

@@ -13,11 +13,11 @@ import pyarrow.csv
 import pyarrow.parquet
 from python_calamine import CalamineError
 
-from informer import InformerError
+from informer.columns import MAX_COLUMNS
 from informer.dates import MONTH_NAME
+from informer.errors import InformerError
 from informer.grid import MAX_CELLS
-from informer.reading import MAX_COLUMNS
-from informer.stamps import TIME_NAME
+from informer.time_columns import TIME_NAME
 
 HEAD_ROWS = 40  # the header is among the first this many
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # a few column names are too little to tell others apart

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from informer import InformerError
+from informer.errors import InformerError
 from informer.split import Split
 from pipeline.checks import Expected
 from pipeline.export import export

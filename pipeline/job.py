@@ -9,9 +9,8 @@ from typing import Any, Self
 
 import pandas as pd
 
-from informer import InformerError
 from informer.clock import DAY, Clock
-from informer.settings import listed, unknown
+from informer.errors import InformerError, listed, unknown
 from informer.stamps import moment
 from informer.table import Table
 from pipeline.naming import model_name

@@ -12,7 +12,7 @@ from typing import Self
 
 import filelock
 
-from informer import InformerError
+from informer.errors import InformerError
 from informer.split import Split
 from informer.table import Table
 from pipeline import snapshot

@@ -9,8 +9,9 @@ from typing import Any, Self
 
 import yaml
 
-from informer import InformerError
-from informer.settings import GROUPS, Settings, at_least, parse, unknown, without_none
+from informer.errors import InformerError, unknown
+from informer.parsing import at_least, parse, without_none
+from informer.settings import GROUPS, Settings
 from pipeline.gate import GateSettings
 
 BASELINES = ("ridge", "seasonal_naive")

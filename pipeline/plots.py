@@ -8,9 +8,9 @@ import torch
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from informer.forecaster import quantile_name
 from informer.model import Model
 from informer.network import recorded_attention
+from informer.prediction import quantile_name
 from informer.split import Part
 from informer.windows import Windows
 

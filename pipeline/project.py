@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from informer import InformerError
+from informer.errors import InformerError
 from pipeline.params import Params
 
 PACKAGE = Path(__file__).parent

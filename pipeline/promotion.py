@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from informer import InformerError
+from informer.errors import InformerError
 from informer.table import Table
 from pipeline import snapshot
 from pipeline.checks import Expected

@@ -5,7 +5,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from informer import InformerError
+from informer.errors import InformerError
 from pipeline.errors import PassingFault
 from pipeline.job import Job
 from pipeline.locks import lock

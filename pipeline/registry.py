@@ -9,9 +9,10 @@ from mlflow.entities import Run
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
-from informer import InformerError
+from informer.errors import InformerError
+from pipeline.connection import connect
 from pipeline.project import Project
-from pipeline.tracking import Experiment, RunLog, connect
+from pipeline.tracking import Experiment, RunLog
 
 FORMAT = 1
 

@@ -13,10 +13,10 @@ from typing import Any
 
 import pandas as pd
 
-from informer import InformerError
-from informer.forecaster import forecast
+from informer.errors import InformerError
 from informer.method import Session
 from informer.model import Model
+from informer.prediction import forecast
 from informer.progress import Progress
 from informer.split import Split
 from informer.stamps import moment

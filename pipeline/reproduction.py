@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from informer import InformerError
+from informer.errors import InformerError
 from informer.model import Model
 from informer.split import Split
 from informer.table import Table

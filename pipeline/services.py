@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 
-from informer import InformerError
+from informer.errors import InformerError
 from pipeline.files import without_secrets
 from pipeline.project import Project, embedded_store
 
@@ -75,7 +75,8 @@ def up(project: Project, airflow_port: int, mlflow_port: int) -> None:
     from honcho.manager import Manager
     from honcho.printer import Printer
 
-    from pipeline.tracking import TRAINING_VIEW, connect
+    from pipeline.connection import connect
+    from pipeline.tracking import TRAINING_VIEW
 
     commands = {
         "api-server": ["airflow", "api-server"],

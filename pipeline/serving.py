@@ -8,11 +8,12 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
-from informer import InformerError
-from informer.forecaster import quantile_name
+from informer.errors import InformerError
 from informer.model import Model
+from informer.prediction import quantile_name
+from pipeline.connection import connect
 from pipeline.project import PACKAGE, Project
-from pipeline.tracking import RunLog, connect
+from pipeline.tracking import RunLog
 
 REQUIREMENTS = ("mlflow", "torch", "numpy", "pandas", "pyarrow", "safetensors", "holidays")
 

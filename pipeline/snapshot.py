@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from informer import InformerError
 from informer.clock import DAY, MINUTE
+from informer.errors import InformerError
 from informer.table import Schema, Table
 
 FORMAT = 1

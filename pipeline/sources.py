@@ -13,7 +13,7 @@ import pandas as pd
 import yaml
 from filelock import FileLock
 
-from informer import InformerError
+from informer.errors import InformerError
 from informer.reading import read
 from informer.settings import DataSettings
 from informer.table import Schema, Table

@@ -1,6 +1,6 @@
 """The DAGs' tasks. What one returns is its last line of output, which Airflow hands to the next."""
 
-from informer import InformerError
+from informer.errors import InformerError
 from pipeline import commands, forecasting, monitoring, report
 from pipeline.job import Job
 from pipeline.night import Night

@@ -27,8 +27,7 @@ from great_expectations.expectations.metadata_types import FailureSeverity
 from great_expectations.render.renderer import ValidationResultsPageRenderer
 from great_expectations.render.view import DefaultJinjaPageView
 
-from informer import InformerError
-from informer.settings import listed
+from informer.errors import InformerError, listed
 from informer.split import Split, rows_needed
 from informer.table import Table
 from pipeline.checks import ACCEPTABLE, RULES, Expected, Rule, measure

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from informer import InformerError
+from informer.errors import InformerError
 from informer.settings import Settings
 from informer.table import Schema, Table
 from pipeline import snapshot
@@ -35,7 +35,7 @@ class Versions:
 
     def check(self, number: int, table: Table) -> None:
         """Loads the version from the registry, and makes it forecast the table's last horizon."""
-        from informer.forecaster import forecast
+        from informer.prediction import forecast
 
         model = self.model(number)
         table = table.as_schema(model.schema)
