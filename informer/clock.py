@@ -29,13 +29,15 @@ class Clock:
     opens: int = 0  # the part of the day that has rows, in seconds from midnight
     closes: int = DAY
     wall: bool = False  # steps follow the clock on the wall through its changes, not elapsed time
+    day: int | None = None  # the 29th or 30th, to which monthly stamps return after a February
 
     @property
     def offset(self) -> pd.offsets.BaseOffset:
         if self.freq == "B":
             return pd.offsets.CustomBusinessDay(weekmask=self.weekmask)
         if self.freq.endswith("mo"):
-            return pd.DateOffset(months=int(self.freq[:-2]))
+            anchor: dict[str, Any] = {"day": self.day} if self.day else {}
+            return pd.DateOffset(months=int(self.freq[:-2]), **anchor)
         return to_offset(self.freq)
 
     @property
@@ -131,7 +133,13 @@ class Clock:
             return f"steps of {self.seconds:g}"
         step = "working days" if self.freq == "B" else f"steps of {self.freq}"
         step += " in working hours" * (self.freq != "B" and self.open_share < 1)
+        step += f" on the {self.day}th" if self.day else ""
         return step + (f" in {self.timezone}" if self.timezone else "")
+
+
+def on_axis(numbers: pd.Series) -> pd.DatetimeIndex:
+    """Plain numbers as a numeric clock holds them. `Clock.shown` is the way back."""
+    return pd.DatetimeIndex(EPOCH + pd.to_timedelta((numbers * 1e6).round(), "us"))
 
 
 def second_of_day(times: pd.DatetimeIndex) -> NDArray[np.int64]:

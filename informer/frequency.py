@@ -41,7 +41,9 @@ def infer_clock(times: pd.DatetimeIndex, gaps: NDArray[np.float64], base: Clock)
         for kind in ("MS", "ME", "BMS", "BME"):
             if all(map(to_offset(kind).is_on_offset, dates)):
                 return replace(base, freq=f"{months}{kind}")
-        return replace(base, freq=f"{months}mo")
+        day = int(dates.day.max())
+        late = day > 28 and (dates.day == np.minimum(day, dates.days_in_month)).all()
+        return replace(base, freq=f"{months}mo", day=day if late else None)
     clock = replace(base, freq=f"{days}D")
     working = _working_time(clock, times) if days == 1 else clock
     return replace(working, freq="B") if working.open_share < 1 else clock

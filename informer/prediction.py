@@ -1,7 +1,7 @@
 """What a model says of the steps after a table's last rows: its forecast, and its attention."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -47,11 +47,10 @@ def forecast(model: Model, table: Table, quantiles: Sequence[float] | None = Non
 
     alive = windows.whole(origins).take(windows.observed, -model.shape.seq_len, 0).any(-1)
     living = alive.flatten().cpu().numpy()
-    if not living.all():
-        dead = listed(np.array(table.series)[~living])
-        warnings.warn(
-            f"Not forecast, with no value in the last {model.shape.seq_len} steps: {dead}.",
-            stacklevel=3,
+    _leave_out(np.array(table.series)[~living], f"no value in the last {model.shape.seq_len} steps")
+    if not np.isfinite(values.reshape(len(living), -1)[living]).all():
+        raise InformerError(
+            "The forecast is not finite; look for extreme values in the newest rows."
         )
     return result[np.repeat(living, pred_len)].reset_index(drop=True)
 
@@ -67,40 +66,53 @@ def attention(model: Model, table: Table) -> dict[str, NDArray[np.float32]]:
     }
 
 
+def _leave_out(names: Collection[str], why: str) -> None:
+    if len(names):
+        warnings.warn(f"Not forecast, with {why}: {listed(names)}.", stacklevel=2)
+
+
 def _latest_windows(model: Model, table: Table) -> Windows:
     """Each series' latest rows, followed by the rows to forecast."""
-    seq_len, pred_len, clock = model.shape.seq_len, model.shape.pred_len, model.schema.clock
+    seq_len = model.shape.seq_len
     short = table.lengths < seq_len
     if short.all():
         raise InformerError(
             f"The model reads the last {seq_len} steps, and {table.lengths.max()} were given; "
             "pass more history."
         )
-    if short.any():
-        names = listed(np.array(table.ids)[short])
-        warnings.warn(
-            f"Not forecast, with fewer than {seq_len} steps of history: {names}.", stacklevel=4
-        )
-        table = table.cut(table.starts[:-1], np.where(short, 0, table.starts[1:]))
+    _leave_out(np.array(table.ids)[short], f"fewer than {seq_len} steps of history")
     scaler = model.scaler.covering(table, table.ends)
-    table = table.cut(np.maximum(table.starts[:-1], table.ends - 2 * seq_len), table.starts[1:])
+    starts = np.maximum(table.starts[:-1], table.ends - 2 * seq_len)
+    table = _extended(table.cut(starts, np.where(short, 0, table.starts[1:])), model.shape.pred_len)
+    return replace(model, scaler=scaler).windows(table, table.ends)
 
-    times, blocks, n_future = [], [], len(model.schema.future)
+
+def _extended(table: Table, pred_len: int) -> Table:
+    """With exactly `pred_len` rows after each history, in which every known-future input is given."""
+    schema, newest = table.schema, table.last_time
+    known = np.isin(schema.columns, schema.future)
+    ids, times, blocks, ended = [], [], [], []
     for group, rows, stop in zip(table.ids, table.spans(), table.starts[1:], strict=True):
-        ahead = clock.after(table.times[rows.stop - 1], pred_len)
-        coming = np.full((pred_len, table.values.shape[1]), np.nan)
+        ahead = schema.clock.after(table.times[rows.stop - 1], pred_len)
+        coming = np.full((pred_len, len(schema.columns)), np.nan)
         given = table.values[rows.stop : min(stop, rows.stop + pred_len)]
         coming[: len(given)] = given
-        if n_future and (missing := np.isnan(coming[:, -n_future:])).any():
-            names = listed(np.array(model.schema.future)[missing.any(0)])
+        missing = np.isnan(coming) & known
+        if not missing.any():
+            ids.append(group)
+            times.append(table.times[rows].append(ahead))
+            blocks.append(np.concatenate([table.values[rows], coming]))
+        elif ahead[-1] <= newest:  # a discontinued series must not stop the others
+            ended.append(group)
+        else:
             raise InformerError(
-                f"The known-future inputs {names} are missing{f' for {group}' if group else ''} at "
-                f"{listed(map(clock.show, ahead[missing.any(1)]))}; give them for all {pred_len} "
-                "steps ahead."
+                f"The known-future inputs {listed(np.array(schema.columns)[missing.any(0)])} are "
+                f"missing{f' for {group}' if group else ''} at "
+                f"{listed(map(schema.clock.show, ahead[missing.any(1)]))}; give them for all "
+                f"{pred_len} steps ahead."
             )
-        times += [table.times[rows], ahead]
-        blocks += [table.values[rows], coming]
-    starts = np.cumsum([0, *(table.lengths + pred_len)])
-    stamps = pd.DatetimeIndex(times[0].append(times[1:]))
-    table = replace(table, starts=starts, times=stamps, values=np.concatenate(blocks))
-    return replace(model, scaler=scaler).windows(table, table.ends)
+    _leave_out(ended, "a history that has ended and no known-future inputs")
+    stamps, starts = pd.DatetimeIndex(times[0].append(times[1:])), np.cumsum([0, *map(len, blocks)])
+    return replace(
+        table, ids=tuple(ids), starts=starts, times=stamps, values=np.concatenate(blocks)
+    )

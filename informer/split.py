@@ -22,6 +22,14 @@ def rows_needed(pred_len: int) -> int:
     return 3 * pred_len + 12
 
 
+def require_rows(table: Table, pred_len: int) -> None:
+    if table.lengths.max() < rows_needed(pred_len):
+        raise InformerError(
+            f"A horizon of {pred_len} needs at least {rows_needed(pred_len)} rows, and "
+            f"{table.lengths.max()} were found; add history, or lower window.pred_len."
+        )
+
+
 @dataclass(frozen=True)
 class Split:
     train: Part
@@ -43,12 +51,8 @@ class Split:
         Short data gets smaller parts and, below eight horizons, no gate. Each group is cut back
         from its own end, and one that is too short to cut only trains.
         """
+        require_rows(table, pred_len)
         rows, needed = table.lengths, rows_needed(pred_len)
-        if rows.max() < needed:
-            raise InformerError(
-                f"A horizon of {pred_len} needs at least {needed} rows, and {rows.max()} were "
-                "found; add history, or lower window.pred_len."
-            )
         fortnight = max(table.schema.clock.steps(14 * DAY), 14 * min(pred_len, 24), 3 * pred_len)
         held = np.clip(rows // 8, pred_len, fortnight) * (gate & (rows >= needed + 5 * pred_len))
         validation = np.clip(rows // 5, pred_len, 2 * fortnight) * (rows >= needed)

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype
 
-from informer.clock import EPOCH
+from informer.clock import EPOCH, on_axis
 from informer.dates import parse_dates, parse_plain
 from informer.errors import InformerError
 
@@ -114,13 +114,17 @@ def as_numbers(column: pd.Series) -> pd.Series | None:
 
 
 def compact_dates(numbers: pd.Series) -> pd.DatetimeIndex | None:
-    """Dates written as 20210131, if all of them are."""
-    whole = (numbers % 1 == 0).all()
-    for layout in COMPACT.get(len(f"{numbers.min():.0f}"), []) if whole else []:
+    """Dates written as 20210131, or weeks as 202105, if all of them are."""
+    if not (numbers % 1 == 0).all():
+        return None
+    for layout in COMPACT.get(len(f"{numbers.min():.0f}"), []):
         text = numbers.astype("int64").astype(str)
         times = pd.DatetimeIndex(pd.to_datetime(text, format=layout, errors="coerce"))
         if ((times.year > 1700) & (times.year < 2100)).all():
             return times
+    year, week = numbers // 100, numbers % 100
+    if year.between(1701, 2099).all() and week.between(1, 53).all():
+        return _from_parts(pd.DataFrame({"year": year, "week": week}))
     return None
 
 
@@ -146,7 +150,7 @@ def _plain_axis(numbers: pd.Series) -> Stamps:
         raise InformerError(
             f"{numbers.name!r} passes 1e11, too much for an axis of steps; use a larger unit."
         )
-    return Stamps(pd.DatetimeIndex(EPOCH + pd.to_timedelta((numbers * 1e6).round(), "us")), True)
+    return Stamps(on_axis(numbers), numeric=True)
 
 
 def localize(times: pd.DatetimeIndex, zone: str | None, ids: Any = 0) -> pd.DatetimeIndex:

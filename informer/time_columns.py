@@ -10,7 +10,9 @@ from informer.dates import MONTH_NAME, parse_dates
 from informer.errors import InformerError
 from informer.stamps import as_numbers, compact_dates, part_of_time
 
-TIME_NAME = re.compile(r"date|time|stamp|epoch|period|elapsed|step|^(ds|dt|ts|t|year|day)$", re.I)
+TIME_NAME = re.compile(
+    r"date|time|stamp|epoch|period|elapsed|step|year.?week|^(ds|dt|ts|t|year|day)$", re.I
+)
 TIME_OF_DAY = r"\d{1,2}(:\d\d(:\d\d(\.\d+)?)?( ?[APap][Mm])?| ?[APap][Mm])"
 DATE_LIKE = (
     rf".*(\d+[-/.年]\d+[-/.月]\d|\d{{4}}[-/ ]?[QWM]\d|\b\d{{4}}[-/]\d|\d[-/ ]\d{{4}}\b|\d{{8}}[T "

@@ -9,7 +9,7 @@ from torch import Tensor
 from informer.method import Method, Session
 from informer.network import Informer
 from informer.split import Part, Split
-from informer.training import train_network
+from informer.training import ROUNDS, train_network
 from informer.windows import Batch, Samples, Windows
 
 
@@ -45,15 +45,9 @@ class Trained(Method):
             max_steps=max(1, steps // 10),
             learning_rate=train.learning_rate / 10,
             schedule="cosine",
+            patience=ROUNDS,  # no rows are left to score on, so every round is kept
         )
-        train_network(
-            self.network,
-            self.objective(samples),
-            samples,
-            lambda: 0.0,
-            replace(brief, patience=99),
-            Session(),
-        )
+        train_network(self.network, self.objective(samples), samples, lambda: 0.0, brief, Session())
 
     def objective(self, samples: Samples) -> Callable[[Batch], Tensor]:
         predict = self.on(samples.windows)

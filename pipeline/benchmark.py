@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from informer.clock import DAY
 from informer.method import Session
 from informer.model import Model
 from informer.split import Split
@@ -56,9 +57,8 @@ def benchmark(
 def _is_ett(project: Project, source: Source, table: Table) -> bool:
     """By name, so that a path to ETTh1.csv is split as the catalogue's ETTh1 is."""
     entry = Source.named(project, source.dataset).entry or {}
-    return bool(entry.get("months")) and table.lengths.min() >= table.schema.clock.steps(
-        600 * 86_400
-    )
+    twenty_months = table.schema.clock.steps(600 * DAY)
+    return bool(entry.get("months")) and table.lengths.min() >= twenty_months
 
 
 def _as_in_the_paper(params: Params, dataset: str, features: str) -> Params:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from informer.errors import InformerError
 from informer.table import Table
-from pipeline import forecasting, monitoring, report, summary
+from pipeline import forecasting, health_log, monitoring, report, summary
 from pipeline.export import as_csv, export, write_whole
 from pipeline.forecasts import STAMP
 from pipeline.job import Job
@@ -93,7 +93,7 @@ def champions_view(job: Job) -> tuple[Promotion, Table]:
 
 def monitor(job: Job, table: Table) -> monitoring.Health:
     health = monitoring.assess(job, table.history())
-    monitoring.record(job, health, table)
+    health_log.record(job, health, table)
     for alert in health.alerts:
         print(f"Alert: {alert}")
     return health

@@ -38,7 +38,7 @@ def face(
     if lost := [name for name in champion.schema.columns if name not in table.schema.columns]:
         return _unreadable(f"has no {listed(lost)}", meant=resettled or loss_accepted)
     if old != new:
-        # Other working hours.
+        # With the same step, only the working hours or the day of the month have changed.
         same_step = (old.seconds, old.timezone) == (new.seconds, new.timezone)
         return _unreadable(
             f"has {new}, where the champion knows {old}", meant=resettled or same_step

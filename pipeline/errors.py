@@ -6,6 +6,14 @@ from informer.errors import InformerError
 
 MISTAKE = 2  # the same attempt would fail in the same way
 PASSING = 75  # EX_TEMPFAIL
+STORAGE_LIBRARIES = (
+    "sqlite3",
+    "sqlalchemy",
+    "safetensors",
+    "safetensors_rust",
+    "botocore",
+    "aiohttp",
+)
 
 
 class PassingFault(InformerError):
@@ -31,14 +39,7 @@ def explained(error: BaseException) -> InformerError | None:
         return PassingFault(
             f"MLflow failed ({text}); check the server or its disk, and repeat the command."
         )
-    if isinstance(error, OSError) or origin in (
-        "sqlite3",
-        "sqlalchemy",
-        "safetensors",
-        "safetensors_rust",
-        "botocore",
-        "aiohttp",
-    ):
+    if isinstance(error, OSError) or origin in STORAGE_LIBRARIES:
         return PassingFault(
             f"Reading or writing failed ({text}); check disk space, permissions and the network, "
             "and repeat the command."

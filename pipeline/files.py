@@ -10,8 +10,6 @@ import clevercsv
 import fsspec
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
-import pyarrow.parquet
 
 from informer.columns import loose, tidy
 from informer.errors import InformerError

@@ -32,11 +32,11 @@ def stage_code(stage: str) -> str:
     reached = [PACKAGE / "stages" / f"{stage}.py"]
     for path in reached:
         reached += [other for other in dict.fromkeys(_imports(path)) if other not in reached]
-    return _hash(b"".join(path.read_bytes() for path in sorted(reached)))
+    return short_hash(b"".join(path.read_bytes() for path in sorted(reached)))
 
 
 def code() -> str:
-    return _hash("".join(map(stage_code, STAGES)).encode())
+    return short_hash("".join(map(stage_code, STAGES)).encode())
 
 
 def fingerprint(name: str, table: Table, params: Params) -> str:
@@ -48,8 +48,8 @@ def fingerprint(name: str, table: Table, params: Params) -> str:
         repr(params.gate),
         code(),
     ]
-    return _hash(json.dumps(facts).encode())
+    return short_hash(json.dumps(facts).encode())
 
 
-def _hash(content: bytes) -> str:
+def short_hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]

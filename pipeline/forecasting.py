@@ -76,10 +76,4 @@ def checked_forecast(model: "Model", table: Table, expected: Expected) -> pd.Dat
     from pipeline.validation import require_passed, validate
 
     require_passed(validate(table, model.shape.pred_len, expected, training=False))
-    frame = forecast(model, table)
-    if frame.empty or not np.isfinite(frame.iloc[:, 2:].to_numpy()).all():
-        raise InformerError(
-            "The forecast is not finite, and was not issued; look for extreme values in the "
-            "newest rows."
-        )
-    return frame
+    return forecast(model, table)

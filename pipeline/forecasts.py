@@ -13,11 +13,14 @@ from pipeline.project import Project
 STAMP = ["model", "version", "snapshot", "origin", "revision"]
 
 
+def quantile_columns(frame: pd.DataFrame) -> list[str]:
+    return list(frame.filter(regex=r"^q[\d.]+$").columns)
+
+
 @dataclass(frozen=True)
 class Issued:
     address: str
     frame: pd.DataFrame
-    new: bool = False
 
 
 class ForecastStore:
@@ -53,11 +56,8 @@ class ForecastStore:
     def current(self, origin: pd.Timestamp, version: int, snapshot: str) -> Issued | None:
         """The latest revision, if this very model made it from this very data."""
         latest = self.latest(origin)
-        same = latest and (latest.frame["version"][0], latest.frame["snapshot"][0]) == (
-            version,
-            snapshot,
-        )
-        return latest if same else None
+        made_from = latest and (latest.frame["version"][0], latest.frame["snapshot"][0])
+        return latest if made_from == (version, snapshot) else None
 
     def issue(
         self, frame: pd.DataFrame, origin: pd.Timestamp, version: int, snapshot: str
@@ -78,4 +78,4 @@ class ForecastStore:
             self.system.makedirs(folder, exist_ok=True)
             self.system.pipe(f"{folder}/.part", stamped.to_parquet(index=False))
             self.system.mv(f"{folder}/.part", path := f"{folder}/r{revision:04}.parquet")
-            return Issued(self._read(path).address, stamped, new=True)
+            return Issued(self._read(path).address, stamped)

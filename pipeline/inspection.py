@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from informer.errors import InformerError
-from informer.split import Split
+from informer.split import require_rows
 from pipeline.checks import Expected
 from pipeline.export import export
 from pipeline.project import Project
@@ -25,7 +25,7 @@ def inspect(overrides: dict[str, Any], out: Path | None) -> None:
     if out:
         export(table.to_frame(), out)
         print(f"The clean table is in {out}.")
-    Split.by_horizon(table, pred_len, gate=True)  # refuses too few rows
+    require_rows(table, pred_len)
     findings = validate(table, pred_len, Expected())
     print_warnings(findings)
     require_passed(findings)

@@ -1,18 +1,15 @@
 """Joins issued forecasts to the actuals that have arrived since, beside seasonal naive on the same points."""
 
-import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from informer.clock import DAY, EPOCH
+from informer.clock import DAY, WEEK, on_axis
 from informer.table import Table
-from pipeline.forecasts import ForecastStore, Issued
+from pipeline.forecasts import ForecastStore, Issued, quantile_columns
 from pipeline.job import Job
-from pipeline.locks import lock
-from pipeline.tracking import Experiment, RunLog
 
 MOST_NIGHTS = 60
 Records = list[dict[str, Any]]
@@ -34,11 +31,7 @@ class Health:
 def matched(frame: pd.DataFrame, table: Table) -> pd.DataFrame:
     """The rows of issued forecasts whose actuals are known, with their errors and seasonal naive's."""
     clock, targets = table.schema.clock, len(table.schema.targets)
-    times = (
-        EPOCH + pd.to_timedelta((frame["time"] * 1e6).round(), "us")
-        if clock.numeric
-        else frame["time"]
-    )
+    times = on_axis(frame["time"]) if clock.numeric else frame["time"]
     series = pd.Index(table.series).get_indexer(pd.Index(frame["series"]))
     rows = pd.MultiIndex.from_arrays([table.group_of_row, table.times]).get_indexer(
         pd.MultiIndex.from_arrays([series // targets, times])
@@ -52,7 +45,7 @@ def matched(frame: pd.DataFrame, table: Table) -> pd.DataFrame:
     actual = table.values[rows, series % targets]
     naive = table.values[earlier, series % targets]
     scale = _deviations(table)[series]
-    bands = frame.filter(regex=r"^q[\d.]+$").to_numpy()
+    bands = frame[quantile_columns(frame)].to_numpy()
     inside = (
         (np.nanmin(bands, 1) <= actual) & (actual <= np.nanmax(bands, 1))
         if bands.shape[1] > 1
@@ -80,16 +73,22 @@ def assess(job: Job, table: Table) -> Health:
     points = (
         matched(pd.concat([each.frame for each in issued]), table) if issued else pd.DataFrame()
     )
-    views = [scores_by(points, key) for key in ("origin", "lead", "series", "version", "model")]
-    for night in views[0]:
-        night["origin"] = table.schema.clock.show(night["origin"])
-    overall = {key: value for row in views.pop() for key, value in row.items() if key != "model"}
-    alerts = (
-        _accuracy_alert(job, views[0])
-        + stale_alert(job, table)
-        + _missing_alert(job, issued, table)
+    nights = [
+        night | {"origin": table.schema.clock.show(night["origin"])}
+        for night in scores_by(points, "origin")
+    ]
+    (overall,) = scores_by(points, "model") or [{}]
+    overall.pop("model", None)
+    alerts = _accuracy_alert(job, nights) + stale_alert(job, table)
+    return Health(
+        alerts + _missing_alert(job, issued, table),
+        overall,
+        by_origin=nights,
+        by_lead=scores_by(points, "lead"),
+        by_series=scores_by(points, "series"),
+        by_version=scores_by(points, "version"),
+        drift=drift(table),
     )
-    return Health(alerts, overall, *views, drift(table))  # type: ignore[call-arg]
 
 
 def scores_by(points: pd.DataFrame, key: str) -> Records:
@@ -103,22 +102,13 @@ def scores_by(points: pd.DataFrame, key: str) -> Records:
 
 def drift(table: Table) -> Records:
     """How far the mean of the last week, or of 7 steps, is from the mean before it, in deviations."""
-    values = pd.DataFrame(table.values, columns=list(table.schema.columns)).drop(
-        columns=list(table.schema.categories)
-    )
-    groups = table.group_of_row
-    recent = np.arange(len(values)) >= table.ends[groups] - max(
-        7, table.schema.clock.steps(7 * DAY) * (not table.schema.clock.numeric)
-    )
-    before = values[~recent].groupby(groups[~recent])
-    shifts = (
-        (
-            (values[recent].groupby(groups[recent]).mean() - before.mean())
-            / before.std().replace(0, np.nan)
-        )
-        .mean()
-        .dropna()
-    )
+    schema, groups = table.schema, table.group_of_row
+    values = pd.DataFrame(table.values, columns=list(schema.columns), copy=False)
+    values = values.drop(columns=list(schema.categories))
+    steps = 7 if schema.clock.numeric else max(7, schema.clock.steps(WEEK))
+    recent = np.arange(len(values)) >= table.ends[groups] - steps
+    lately, before = (values[rows].groupby(groups[rows]) for rows in (recent, ~recent))
+    shifts = ((lately.mean() - before.mean()) / before.std().replace(0, np.nan)).mean().dropna()
     return [{"column": name, "shift": shifts[name]} for name in shifts.abs().nlargest(10).index]
 
 
@@ -160,49 +150,3 @@ def _missing_alert(job: Job, issued: list[Issued], table: Table) -> list[str]:
             f"{show(origins.iloc[-1])}. Backfill those nights."
         ]
     return []
-
-
-def _experiment(job: Job) -> Experiment:
-    name = job.registry.name
-    return Experiment(
-        job.project,
-        f"{name} monitoring",
-        f"Realised error of {name}'s issued forecasts, a step for each forecast.",
-    )
-
-
-def record(job: Job, health: Health, table: Table) -> None:
-    """One run holds the whole curve, and the latest breakdown as an artifact."""
-    experiment = _experiment(job)
-    with lock(job.project, f"model-{job.registry.name}"):
-        runs = experiment.runs()
-        log = RunLog(
-            job.project, runs[0].info.run_id if runs else experiment.create("realised error", {})
-        )
-        log.client.set_terminated(log.id)
-        tags = log.run.data.tags
-        if "last_row" in tags and pd.Timestamp(tags["last_row"]) > table.last_row:
-            return  # a backfill does not describe the present
-        step = int(tags.get("step", -1)) + (tags.get("last_row") != table.last_row.isoformat())
-        newest = {
-            key: value
-            for night in health.by_origin[-1:]
-            for key, value in night.items()
-            if key in ("mae", "bias", "coverage", "ratio")
-        }
-        log.metrics(
-            newest | {"drift": max((abs(each["shift"]) for each in health.drift), default=0)}, step
-        )
-        log.write("health.json", json.dumps(asdict(health), indent=1))
-        log.describe("\n\n".join(health.alerts) or "No alerts.")
-        log.tag("step", str(step))
-        log.tag("last_row", table.last_row.isoformat())
-
-
-def last_recorded(job: Job) -> Health | None:
-    runs = [run for run in _experiment(job).runs() if "last_row" in run.data.tags]
-    return (
-        Health(**json.loads(RunLog(job.project, runs[0].info.run_id).read("health.json")))
-        if runs
-        else None
-    )

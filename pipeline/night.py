@@ -13,7 +13,7 @@ from typing import Self
 import filelock
 
 from informer.errors import InformerError
-from informer.split import Split
+from informer.split import require_rows
 from informer.table import Table
 from pipeline import snapshot
 from pipeline.checks import ACCEPTABLE
@@ -38,8 +38,7 @@ class Night:
 
     @classmethod
     def of(cls, job: Job, table: Table) -> Self:
-        # Refuses too few rows.
-        Split.by_horizon(table, job.params.settings.window.pred_len, gate=True)
+        require_rows(table, job.params.settings.window.pred_len)
         return cls(
             job,
             fingerprint(job.registry.name, table.history(), job.params),

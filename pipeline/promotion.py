@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pandas as pd
 
@@ -15,9 +15,15 @@ from pipeline.errors import PassingFault
 from pipeline.gate import GateSettings, Verdict
 from pipeline.locks import lock
 from pipeline.registry import Decision, Registry, Version
+from pipeline.tracking import RunLog
 from pipeline.versions import Versions
 
-NOTHING = Decision("none", None, "", None, False, "")
+VERDICT = "gate.json"
+
+
+def _state(log: list[Decision]) -> Decision:
+    """The last entry, which says who is champion and whether promotion is held."""
+    return log[-1] if log else Decision("none", None, "", None, False, "")
 
 
 class Promotion:
@@ -29,7 +35,7 @@ class Promotion:
     def locked(self) -> Iterator[list[Decision]]:
         """The log, once a crashed move is finished and a move made in MLflow's page is entered."""
         with lock(self.project, f"model-{self.registry.name}"):
-            last = [NOTHING, *self.registry.decisions()][-1]
+            last = _state(self.registry.decisions())
             if self.registry.unapplied():
                 self.registry.apply(last)
             if (alias := self.registry.alias("champion")) != last.champion:
@@ -69,7 +75,7 @@ class Promotion:
             )
 
     def _log(self, outcome: str, version: int | None, reason: str, **changes: object) -> Decision:
-        last = [NOTHING, *self.registry.decisions()][-1]
+        last = _state(self.registry.decisions())
         entry = replace(
             last,
             outcome=outcome,
@@ -91,7 +97,7 @@ class Promotion:
             then = [
                 entry for entry in log if before is None or pd.Timestamp(entry.last_row) < before
             ]
-        return then[-1].champion if then else None
+        return _state(then).champion
 
     def is_past(self, cut_off: pd.Timestamp | None) -> bool:
         with self.locked() as log:
@@ -101,22 +107,22 @@ class Promotion:
         """What validation holds new data to: the ways of a version, by default the champion."""
         with self.locked() as log:
             accepted = {rule: entry.last_row for entry in log for rule in entry.rules}
-            if not log or log[-1].champion is None:
+            if (champion := _state(log).champion) is None:
                 return Expected({}, accepted)
-            sizes = self.registry.summary(self.registry.version(of or log[-1].champion))["sizes"]
+            sizes = self.registry.summary(self.registry.version(of or champion))["sizes"]
         dropped = {name.strip().casefold() for name in ignored}
         return Expected(
             {name: size for name, size in sizes.items() if name.casefold() not in dropped}, accepted
         )
 
     def verdict(self, version: Version, table: Table, gate: GateSettings) -> Verdict:
-        """Faces today's champion. The result is kept on the version, for as long as that one serves."""
+        """Faces today's champion. The result is kept with the run, and holds while that one serves."""
         from pipeline.comparison import face
 
-        champion = self.champion()
-        case = [champion, snapshot.digest(table), repr(gate)]
-        if (kept := json.loads(version.tags.get("gate", "{}"))).get("case") == case:
-            return Verdict(*kept["verdict"])
+        champion, run = self.champion(), RunLog(self.project, version.run)
+        case = {"champion": champion, "snapshot": snapshot.digest(table), "gate": asdict(gate)}
+        if run.has(VERDICT) and (kept := json.loads(run.read(VERDICT)))["case"] == case:
+            return Verdict(**kept["verdict"])
         self.versions.check(version.number, table)
         if champion is None:
             gated = self.registry.summary(version)["rows"] == "gate"
@@ -135,7 +141,7 @@ class Promotion:
                 provisional=self.registry.version(champion).tags.get("decision") == "provisional",
                 loss_accepted="schema" in self.expected().accepted,
             )
-        self.registry.tag(version.number, "gate", json.dumps({"case": case, "verdict": verdict}))
+        run.write(VERDICT, json.dumps({"verdict": verdict._asdict(), "case": case}, indent=1))
         return verdict
 
     def decide(
@@ -143,7 +149,7 @@ class Promotion:
     ) -> Decision:
         """Puts a version through the gate. A night does that once, and respects a hold."""
         with self.locked() as log:
-            state, number = [NOTHING, *log][-1], version.number
+            state, number = _state(log), version.number
             earlier = [entry for entry in log if entry.version == number]
             if earlier and (not by_hand or state.champion == number):
                 return earlier[-1]
@@ -155,7 +161,7 @@ class Promotion:
                 return self._log(
                     "deferred", number, "A night with newer data has been decided already."
                 )
-            verdict = self.verdict(self.registry.version(number), table, gate)
+            verdict = self.verdict(version, table, gate)
             if verdict.serves and state.held and not by_hand:
                 verdict = Verdict(
                     "held",
@@ -177,7 +183,7 @@ class Promotion:
 
     def force(self, version: Version, reason: str) -> Decision:
         with self.locked() as log:
-            if log and log[-1].champion == version.number:
+            if _state(log).champion == version.number:
                 return [entry for entry in log if entry.version == version.number][-1]
             self.versions.check(version.number, self.versions.table_of(version))
             return self._log(
@@ -193,7 +199,7 @@ class Promotion:
         with self.locked() as log:
             if interrupted and log[-1].outcome == "rolled back":  # this is that command, repeated
                 return log[-1]
-            present = [NOTHING, *log][-1].champion
+            present = _state(log).champion
             barred = {present} | {entry.version for entry in log if entry.outcome == "rolled back"}
             kept = {version.number: version for version in self.registry.versions()}
             earlier = [entry.champion for entry in log if entry.champion in kept.keys() - barred]
@@ -211,7 +217,7 @@ class Promotion:
 
     def release(self) -> Decision:
         with self.locked() as log:
-            if not log or not log[-1].held:
+            if not _state(log).held:
                 raise InformerError(f"Promotion of {self.registry.name} is not held.")
             return self._log("released", None, "Automatic promotion resumes.", held=False)
 

@@ -12,7 +12,7 @@ from mlflow.exceptions import MlflowException
 from informer.errors import InformerError
 from pipeline.connection import connect
 from pipeline.project import Project
-from pipeline.tracking import Experiment, RunLog
+from pipeline.tracking import DESCRIPTION, Experiment, RunLog
 
 FORMAT = 1
 
@@ -122,9 +122,6 @@ class Registry:
             self.client.create_model_version(self.name, uri, run, tags, model_id=model_id)
         )
 
-    def tag(self, number: int, key: str, value: str) -> None:
-        self.client.set_model_version_tag(self.name, str(number), key, value)
-
     def point(self, alias: str, number: int) -> None:
         self.client.set_registered_model_alias(self.name, alias, str(number))
 
@@ -174,7 +171,7 @@ class Registry:
             "number": f"{decision.number:06}",
             "entry": entry,
             "champion": str(decision.champion),
-            "mlflow.note.content": decision.reason,
+            DESCRIPTION: decision.reason,
         }
         self.log.create(title, tags)
         self.apply(decision)
@@ -189,10 +186,9 @@ class Registry:
                 for d in self.decisions()
                 if d.version == decision.version
             ]
-            self.client.update_model_version(
-                self.name, str(decision.version), "\n\n".join(story[-8:])[:5000]
-            )
-            self.tag(decision.version, "decision", decision.outcome)
+            number = str(decision.version)
+            self.client.update_model_version(self.name, number, "\n\n".join(story[-8:])[:5000])
+            self.client.set_model_version_tag(self.name, number, "decision", decision.outcome)
         for run in self.unapplied():
             self.client.set_terminated(run)
 

@@ -3,7 +3,6 @@
 Every policy shares each night's challenger, and is scored on the same points.
 """
 
-import hashlib
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -23,7 +22,7 @@ from informer.stamps import moment
 from pipeline import commands, forecasting, snapshot
 from pipeline.errors import PassingFault
 from pipeline.export import write_whole
-from pipeline.fingerprint import code
+from pipeline.fingerprint import code, short_hash
 from pipeline.job import Job
 from pipeline.monitoring import matched, scores_by
 
@@ -43,7 +42,7 @@ def replay(job: Job, first: str, last: str) -> dict[str, Any]:
     case = repr(
         [snapshot.digest(table), job.params.candidates(), job.params.gate, nights[0], code()]
     )
-    key = hashlib.sha256(case.encode()).hexdigest()[:8]
+    key = short_hash(case.encode())[:8]
     state = job.project.state / "replay" / f"{job.source.dataset}-{key}"
     job = replace(job, project=job.project.apart(state))
     paths = [state / "nights" / f"{night:%Y%m%dT%H%M}.parquet" for night in nights]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from informer.table import Table
 from pipeline.export import write_whole
-from pipeline.forecasts import ForecastStore
+from pipeline.forecasts import ForecastStore, quantile_columns
 from pipeline.job import Job
 from pipeline.monitoring import Health
 from pipeline.promotion import Promotion
@@ -96,7 +96,7 @@ def _series(frame: pd.DataFrame, table: Table) -> list[dict[str, Any]]:
     """Each series' recent actuals and its forecast. Series on the same times share their axes."""
     targets, places = len(table.schema.targets), {name: i for i, name in enumerate(table.series)}
     pred_len = int(frame.groupby("series").size().max())
-    recent, bands = max(3 * pred_len, 48), list(frame.filter(regex=r"^q[\d.]+$"))
+    recent, bands = max(3 * pred_len, 48), quantile_columns(frame)
     shown: list[dict[str, Any]] = []
     before = None
     for name, rows in frame.groupby("series", sort=False):

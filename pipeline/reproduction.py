@@ -11,35 +11,27 @@ from informer.model import Model
 from informer.split import Split
 from informer.table import Table
 from informer.windows import spread
-from pipeline import snapshot
 from pipeline.checks import Expected
 from pipeline.fingerprint import code
 from pipeline.promotion import Promotion
 from pipeline.registry import Registry
-from pipeline.stages import MODELS, SNAPSHOT
+from pipeline.stages import MODELS
 from pipeline.stages import snapshot as snapshot_stage
-from pipeline.tracking import RunLog
 from pipeline.workspace import Workspace
 
 TOLERANCE = 0.05  # mean difference between the two forecasts, in deviations of the data
 
 
 def reproduce(registry: Registry, number: int) -> str:
-    version, project = registry.version(number), registry.project
-    stored = Promotion(registry).versions.model(number)
+    version, promotion = registry.version(number), Promotion(registry)
+    stored = promotion.versions.model(number)
     with tempfile.TemporaryDirectory() as folder:
-        source = Workspace(project, Path(folder, "work"))
-        source.restore(RunLog(project, version.run).read)
-        source.pull_snapshot()
-        table = snapshot.load(source.folder / SNAPSHOT)
         # Its runs go to a registry that is thrown away, and changes accepted then still are.
-        workspace = Workspace(project.apart(Path(folder, "state")), source.folder)
-        snapshot_stage.write(
-            workspace.folder, table, Expected({}, Promotion(registry).expected().accepted)
-        )
+        workspace = Workspace(registry.project.apart(Path(folder, "state")), Path(folder, "work"))
+        table = promotion.versions.table_of(version, workspace.folder)
+        snapshot_stage.write(workspace.folder, table, Expected({}, promotion.expected().accepted))
         workspace.run(workspace.stages()[:-1])
-        method = version.tags["method"]
-        rebuilt = Model.load(workspace.folder / MODELS / method)
+        rebuilt = Model.load(workspace.folder / MODELS / version.tags["method"])
 
     name = f"{registry.name} version {number}"
     old, new = stored.method.state_dict(), rebuilt.method.state_dict()

@@ -86,23 +86,13 @@ def up(project: Project, airflow_port: int, mlflow_port: int) -> None:
     ports, pages = {"--airflow-port": airflow_port}, project.tracking_uri
     if project.tracking_uri == embedded_store(project.state):
         connect(project)  # creates the store, or mends it after a move
+        artifacts = project.state / "artifacts"
         store = [
-            "--backend-store-uri",
-            project.tracking_uri,
-            "--artifacts-destination",
-            str(project.state / "artifacts"),
+            f"--backend-store-uri={project.tracking_uri}",
+            f"--artifacts-destination={artifacts}",
         ]
-        commands["mlflow"] = [
-            "mlflow",
-            "server",
-            *store,
-            "--host",
-            HOST,
-            "--port",
-            str(mlflow_port),
-            "--workers",
-            "1",
-        ]
+        listen = [f"--host={HOST}", f"--port={mlflow_port}", "--workers=1"]
+        commands["mlflow"] = ["mlflow", "server", *store, *listen]
         ports["--mlflow-port"], pages = mlflow_port, f"http://{HOST}:{mlflow_port}"
     for option, port in ports.items():
         with socket.socket() as probe:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from pipeline import health_log
 from pipeline.job import Job
-from pipeline.monitoring import last_recorded
 from pipeline.promotion import Promotion
 from pipeline.registry import Decision
 
@@ -27,7 +27,7 @@ def status(job: Job) -> dict[str, Any]:
     registry = job.registry
     with Promotion(registry).locked() as log:
         champion = registry.version(log[-1].champion) if log and log[-1].champion else None
-    health = last_recorded(job)
+    health = health_log.latest(job)
     return {
         "model": registry.name,
         "champion": champion and champion.number,

@@ -16,9 +16,9 @@ from pipeline.connection import connect
 from pipeline.locks import lock
 from pipeline.project import Project
 
-TRAINING_VIEW = (
-    "?workflowType=machine_learning"  # MLflow's pages open on their GenAI side otherwise
-)
+PARENT, DESCRIPTION = "mlflow.parentRunId", "mlflow.note.content"  # tags that MLflow's pages read
+# Without this, those pages open on their GenAI side.
+TRAINING_VIEW = "?workflowType=machine_learning"
 
 
 class Experiment:
@@ -35,7 +35,7 @@ class Experiment:
                     self.client.restore_experiment(found.experiment_id)
                 return str(found.experiment_id)
             tags = {
-                "mlflow.note.content": self.description,
+                DESCRIPTION: self.description,
                 "mlflow.experimentKind": "custom_model_development",
             }
             if self.project.tracking_uri.startswith("http"):
@@ -79,33 +79,31 @@ class Experiment:
         finally:
             self.client.set_terminated(run_id, status)
 
+    def nights(self, **search: Any) -> list[Run]:
+        """The runs that are nested under no other."""
+        return [run for run in self.runs(**search) if PARENT not in run.data.tags]
+
     def link(self, fingerprint: str) -> str | None:
         """The page of a night's run, if there is one yet."""
-        runs = [
-            run
-            for run in self.runs(fingerprint=fingerprint)
-            if "mlflow.parentRunId" not in run.data.tags
-        ]
+        runs = self.nights(fingerprint=fingerprint)
         return RunLog(self.project, runs[0].info.run_id).link if runs else None
 
     def candidates(self, run: str) -> dict[str, float]:
         """The validation MAE of everything that a night's run fitted, best first."""
-        nested = self.runs(**{"`mlflow.parentRunId`": run})  # type: ignore[arg-type]
+        nested: dict[str, Any] = {f"`{PARENT}`": run}
         scores = {
             each.info.run_name: each.data.metrics.get("validation_mae", float("nan"))
-            for each in nested
+            for each in self.runs(**nested)
         }
         return dict(sorted(scores.items(), key=lambda item: item[1]))
 
     def failure_since(self, run: str) -> list[str]:
         """What stopped the newest night, if it came after `run` and failed."""
-        nights = [each for each in self.runs(most=20) if "mlflow.parentRunId" not in each.data.tags]
+        nights = self.nights(most=20)
         if not nights or nights[0].info.run_id == run or nights[0].info.status != "FAILED":
             return []
-        return [
-            "The last retraining failed, so the champion stays. "
-            f"{nights[0].data.tags.get('mlflow.note.content', '')}"
-        ]
+        why = nights[0].data.tags.get(DESCRIPTION, "")
+        return [f"The last retraining failed, so the champion stays. {why}"]
 
     def remember(self, key: str, value: str) -> str:
         """The first value that was ever given for `key`."""
@@ -164,7 +162,7 @@ class RunLog:
         self.client.set_tag(self.id, key, value)
 
     def describe(self, text: str) -> None:
-        self.tag("mlflow.note.content", text[:5000])
+        self.tag(DESCRIPTION, text[:5000])
 
     def dataset(self, name: str, digest: str, source: str) -> None:
         dataset = Dataset(name, digest, "local", json.dumps({"uri": source}))
@@ -179,6 +177,9 @@ class RunLog:
 
     def write(self, name: str, text: str) -> None:
         self.client.log_text(self.id, text, name)
+
+    def has(self, name: str) -> bool:
+        return any(file.path == name for file in self.client.list_artifacts(self.id))
 
     def read(self, name: str) -> bytes:
         with tempfile.TemporaryDirectory() as folder:

@@ -44,16 +44,17 @@ class Versions:
             for end in table.ends:
                 values[max(0, end - model.shape.pred_len) : end, : model.shape.n_targets] = np.nan
             table = replace(table, values=values)
-        result = forecast(model, table).drop(columns=["series", "time"])
-        if result.empty or not np.isfinite(result.to_numpy()).all():
+        try:
+            forecast(model, table)
+        except InformerError as error:
             raise InformerError(
-                f"Version {number} of {self.registry.name} gives no finite forecast."
-            )
+                f"{self.registry.uri(number)} does not forecast: {error}"
+            ) from error
 
-    def table_of(self, version: Version) -> Table:
-        """The snapshot that a version was made from, out of the store."""
-        with tempfile.TemporaryDirectory() as folder:
-            workspace = Workspace(self.project, Path(folder))
+    def table_of(self, version: Version, folder: Path | None = None) -> Table:
+        """The snapshot that a version was made from. With `folder`, it and its recipe stay there."""
+        with tempfile.TemporaryDirectory() as scratch:
+            workspace = Workspace(self.project, folder or Path(scratch))
             workspace.restore(RunLog(self.project, version.run).read)
             workspace.pull_snapshot()
             return snapshot.load(workspace.folder / SNAPSHOT)

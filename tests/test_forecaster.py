@@ -285,6 +285,25 @@ def test_a_long_table_is_forecast_from_each_series_own_end_and_takes_new_series(
     np.testing.assert_allclose(forecast["forecast"].mean(), [1e3, 1e4, 1e5], rtol=0.05)
 
 
+def test_a_discontinued_series_without_future_inputs_does_not_stop_the_others():
+    frame = long_table([("a", "2024-01-01", 900), ("ended", "2024-01-01", 700)])
+    frame["price"] = np.random.default_rng(0).normal(size=len(frame))
+    frame = frame.reset_index(drop=True)
+    frame.loc[876:899, "y"] = np.nan
+    model = fit(frame, future_columns=["price"])
+    with pytest.warns(UserWarning, match="history that has ended .*: ended"):
+        assert list(model.predict(frame)["series"]) == ["a"] * 24
+    with pytest.raises(InformerError, match="price are missing for a at"):
+        model.predict(frame.drop(899))
+
+
+def test_a_forecast_that_is_not_finite_is_an_error():
+    model = fit(hourly(), preset="ridge")
+    model.model.method.weight[0, 0] = np.nan
+    with pytest.raises(InformerError, match="forecast is not finite"):
+        model.predict(hourly())
+
+
 def test_a_dead_series_is_left_out_by_name(fitted):
     frame = hourly()
     frame.loc[500:, "temp"] = np.nan

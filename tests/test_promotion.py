@@ -170,7 +170,7 @@ def test_a_promotion_racing_a_rollback_leaves_the_alias_where_the_log_says(proje
 
 
 def test_corrected_data_gets_a_new_revision_and_the_same_data_none(project):
-    assert not issue(project).new
+    assert issue(project).frame["revision"][0] == 1
     project.edit_source(
         lambda frame: frame.assign(
             load=frame["load"].mask(frame["date"] == "2024-03-11 20:00", 900)

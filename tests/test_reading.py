@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from informer import InformerError
@@ -48,10 +48,14 @@ def test_any_regular_frequency_is_inferred_and_continued(freq):
     assert list(table.schema.clock.after(table.last_time, 10)) == list(frame["date"][60:])
 
 
-def test_months_may_be_stamped_on_the_fifteenth():
-    frame = hourly(40, freq="MS").assign(date=lambda frame: frame["date"] + pd.Timedelta(days=14))
-    table = understood(frame[:36])
-    assert list(table.schema.clock.after(table.last_time, 4)) == list(frame["date"][36:])
+@given(st.integers(1, 31), st.integers(24, 36))
+@example(30, 26)
+@example(29, 26)
+def test_months_may_be_stamped_on_any_day(day, rows):
+    frame = hourly(40, start="2021-01-01", freq="MS")
+    frame["date"] = [first.replace(day=min(day, first.days_in_month)) for first in frame["date"]]
+    table = understood(frame[:rows])
+    assert [*table.times, *table.schema.clock.after(table.last_time, 40 - rows)] == [*frame["date"]]
 
 
 @pytest.mark.parametrize(
@@ -65,6 +69,7 @@ def test_months_may_be_stamped_on_the_fifteenth():
         ("QS", lambda t: {"when": t.dt.to_period("Q").dt.strftime("%Y Q%q")}),
         ("QS", lambda t: {"year": t.dt.year, "quarter": t.dt.quarter}),
         ("W-MON", lambda t: {"when": t.dt.strftime("%G-W%V")}),
+        ("W-MON", lambda t: {"YearWeek": t.dt.strftime("%G%V").astype(int)}),
         ("W-MON", lambda t: t.dt.isocalendar()[["year", "week"]]),
         ("30min", lambda t: {"date": t.dt.date, "hour": t.dt.hour, "minute": t.dt.minute}),
         ("D", lambda t: {"date": t.dt.date, "sunrise": "06:30"}),

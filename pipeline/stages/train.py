@@ -20,7 +20,7 @@ from pipeline.params import BASELINES, Params
 from pipeline.project import Project
 from pipeline.sources import Source
 from pipeline.stages import LOSS, MODELS, RUN, SCALER, SNAPSHOT, WINDOWS
-from pipeline.tracking import Experiment, RunLog
+from pipeline.tracking import PARENT, Experiment, RunLog
 
 
 def run(project: Project, params: Params) -> None:
@@ -64,7 +64,7 @@ def run(project: Project, params: Params) -> None:
     with experiment.running(f"night to {last_row}", key, tags) as night:
         night.dataset(source.dataset, snapshot.digest(table), source.shown)
         for candidate, settings in params.candidates().items():
-            nested = {"fingerprint": key, "mlflow.parentRunId": night.id}
+            nested = {"fingerprint": key, PARENT: night.id}
             with experiment.running(candidate, f"{night.id}-{candidate}", nested) as log:
                 models[candidate] = fit(candidate, settings, log)
         best = min(
