@@ -43,7 +43,7 @@ stages:
   evaluate:
     desc: Score them on held-out rows, and log the challenger to MLflow.
     cmd: ${informer} stage evaluate
-    deps: [data/snapshot, data/validation, data/models, data/code/evaluate]
+    deps: [data/snapshot, data/validation, data/models, data/loss.csv, data/code/evaluate]
     params: [gate]
     outs: [data/evaluation]
     metrics: [data/metrics.json]

@@ -30,12 +30,20 @@ AFTER_STAGES = {
     "promote": "Log the decision and, if the challenger won, move the `champion` alias.",
 }
 
+HELP = """
+
+- **Trigger** runs a night now. Its form takes a cut-off, and overrides of `params.yaml`.
+- **Skipped** tasks mean that there was nothing new to train on.
+- A **failed** task's log names the cause and the remedy. Clear the task to go on from there.
+- **MLflow run**, under a task's *Details*, has the night's scores, plots and `report.html`.
+"""
+
 
 def nightly_dag(kind: str, key: str, schedule: Any, description: str) -> DAG:
     return DAG(
         f"{kind}_{key}",
         description=description,
-        doc_md=description,
+        doc_md=description + HELP,
         schedule=schedule,
         max_active_runs=1,
         tags={"informer", kind, key},
@@ -54,6 +62,7 @@ def nightly_dag(kind: str, key: str, schedule: Any, description: str) -> DAG:
             ),
         },
         default_args={
+            "owner": "informer",
             "project": str(PROJECT),
             "dataset": key,
             "retries": NIGHTLY.retries,

@@ -31,6 +31,7 @@ class Shape(NamedTuple):
 class Session:
     """What surrounds a fit."""
 
+    title: str = "Training"  # of its progress
     finish_on_validation: bool = True  # a benchmark must not learn from validation rows
     checkpoint: Path | None = None  # training resumes from this file, if it exists
     log: Callable[[int, dict[str, float]], None] = lambda step, losses: None

@@ -22,6 +22,7 @@ from informer.memory import reused_memory
 from informer.method import Method, Session, Shape
 from informer.paper import PaperInformer
 from informer.patched import PatchInformer
+from informer.progress import Progress
 from informer.scaler import Scaler
 from informer.scores import Scores
 from informer.settings import Settings
@@ -141,13 +142,15 @@ class Model:
         delays = {1, min(shape.season, shape.seq_len), min(shape.pred_len, shape.seq_len)}
         copies = [repeat(windows, delay, shape.pred_len) for delay in sorted(delays)]
         scores = Scores(quantiles)
-        for batch, forecast, bands, mean, std in self.forecasts(windows, origins, quantiles):
-            actual = batch.take(windows.values, 0, shape.pred_len)
-            mask = batch.take(windows.observed, 0, shape.pred_len)
-            scores.add(forecast, actual, mask, mean.float(), std.float())
-            scores.add_echoes(forecast, actual, mask, [copy(batch) for copy in copies])
-            if len(quantiles) > 1:
-                scores.add_bands(bands, actual, mask)
+        with Progress("Scoring", len(origins)) as progress:
+            for batch, forecast, bands, mean, std in self.forecasts(windows, origins, quantiles):
+                actual = batch.take(windows.values, 0, shape.pred_len)
+                mask = batch.take(windows.observed, 0, shape.pred_len)
+                scores.add(forecast, actual, mask, mean.float(), std.float())
+                scores.add_echoes(forecast, actual, mask, [copy(batch) for copy in copies])
+                if len(quantiles) > 1:
+                    scores.add_bands(bands, actual, mask)
+                progress.update(scores.windows)
         return scores
 
     def save(self, folder: Path) -> None:

@@ -17,7 +17,8 @@ class Progress:
             return
         left = round((now - self.started) * (self.total - done) / max(1, done - self.first))
         bar = f" [{'#' * (24 * done // self.total):.<24}]" if self.live else ""
-        line = f"{self.title}{bar} {done}/{self.total}, {left // 60}:{left % 60:02} left {detail}"
+        line = f"{self.title}{bar} {done}/{self.total}, {left // 60}:{left % 60:02} left"
+        line += f", {detail}" if detail else ""
         print(
             f"\r\x1b[K{line}" if self.live else line,
             end="\n" * (not self.live),

@@ -47,7 +47,8 @@ class Trained(Method):
             schedule="cosine",
             patience=ROUNDS,  # no rows are left to score on, so every round is kept
         )
-        train_network(self.network, self.objective(samples), samples, lambda: 0.0, brief, Session())
+        session = Session("Catching up with the validation rows")
+        train_network(self.network, self.objective(samples), samples, lambda: 0.0, brief, session)
 
     def objective(self, samples: Samples) -> Callable[[Batch], Tensor]:
         predict = self.on(samples.windows)

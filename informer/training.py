@@ -49,7 +49,7 @@ def train_network(
     batches = _shuffled(samples.indices, size, total, train.seed)
     scores, best = _resume(session.checkpoint, network, step.optimizer)
 
-    with Progress("Training", total, len(scores) * per_round) as progress:
+    with Progress(session.title, total, len(scores) * per_round) as progress:
         for first in range(len(scores) * per_round, total, per_round):
             if scores and len(scores) - 1 - scores.index(min(scores)) >= train.patience:
                 break

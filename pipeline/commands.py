@@ -15,6 +15,9 @@ from pipeline.promotion import Promotion
 from pipeline.registration import register_by_hand
 from pipeline.registry import Decision
 
+PAST = "This night is in the past, so nothing is trained and the champion stays as it is."
+UNCHANGED = "The data, settings and code are unchanged, so nothing is trained."
+
 
 def begin(job: Job) -> tuple[Night, Table]:
     given, job = job.overrides, job.resumed()
@@ -28,12 +31,12 @@ def begin(job: Job) -> tuple[Night, Table]:
 
 def retrain(night: Night, table: Table, accept: str | None = None) -> None:
     if night.is_past(table):
-        print("This night is in the past, so nothing is trained and the champion stays as it is.")
+        print(PAST)
         return
     if accept:
         night.accept(table, accept)
     if decision := night.decision():
-        print("The data, settings and code are unchanged, so nothing is trained.")
+        print(UNCHANGED)
         night.clean_up()
     tell(night.job, decision or night.run(table))
 
@@ -58,7 +61,6 @@ def run(job: Job, accept: str | None) -> None:
     issued, table = forecasting.issue(job, promotion, table)
     print(f"Forecast: {issued.address}")
     report.publish(job, promotion, table, monitor(job, table))
-    print(f"Report: {report.path_for(job)}")
 
 
 def forecast(job: Job, out: Path | None = None) -> None:
@@ -94,6 +96,8 @@ def champions_view(job: Job) -> tuple[Promotion, Table]:
 def monitor(job: Job, table: Table) -> monitoring.Health:
     health = monitoring.assess(job, table.history())
     health_log.record(job, health, table)
+    if health.overall:
+        print(summary.realised(health.overall))
     for alert in health.alerts:
         print(f"Alert: {alert}")
     return health

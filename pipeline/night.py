@@ -121,12 +121,7 @@ class Night:
     def _log_failure(self, error: InformerError) -> None:
         """A night that stops before training has no run yet, so one is made for its reason and report."""
         tags = {"fingerprint": self.fingerprint}
-        with (
-            suppress(InformerError),
-            self.job.registry.runs.running(
-                "stopped night", f"{self.fingerprint}-stop", tags
-            ) as log,
-        ):
+        with suppress(InformerError), self.job.registry.runs.running("stopped night", tags) as log:
             if (self.workspace.folder / VALIDATION).exists():
                 log.store(self.workspace.folder / VALIDATION, "validation")
             raise error
@@ -185,9 +180,10 @@ class Night:
                 return self.promote(snapshot.load(self.workspace.folder / SNAPSHOT))
             if name == "gate":
                 table = snapshot.load(self.workspace.folder / SNAPSHOT)
-                self.promotion.verdict(self.challenger(), table, self.job.params.gate)
+                verdict = self.promotion.verdict(self.challenger(), table, self.job.params.gate)
+                print(f"The gate says: {verdict.outcome}. {verdict.reason}")
             elif name == "register":
-                self.register()
+                print(f"The challenger is {self.job.registry.uri(self.register().number)}.")
             else:
                 self.stages([name])
                 self.workspace.hand_over()

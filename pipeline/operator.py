@@ -58,10 +58,12 @@ class InformerStep(BaseOperator):
             "step",
             *self.arguments(context),
         ]
-        environment = os.environ | {"PYTHONUNBUFFERED": "1"}
+        # Tasks share their cores, and OpenMP's threads would spin for long on one that is taken.
+        environment = {"GOMP_SPINCOUNT": "1000"} | os.environ | {"PYTHONUNBUFFERED": "1"}
         code, last_line = self.hook.run_command(command, environment, cwd=self.project)
         if code:
-            raise (AirflowFailException if code == MISTAKE else RuntimeError)(last_line)
+            failure = AirflowFailException if code == MISTAKE else RuntimeError
+            raise failure(last_line.removeprefix("Error: "))
         result: dict[str, Any] = json.loads(last_line)
         if self.task_id == "snapshot" and "night" not in result:
             raise AirflowSkipException("There is nothing new to train on.")

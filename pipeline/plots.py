@@ -19,7 +19,7 @@ MOST_SERIES = 4
 
 def _save(figure: Figure, path: Path) -> None:
     with warnings.catch_warnings(action="ignore"):  # the font lacks some scripts
-        figure.savefig(path, dpi=80)
+        figure.savefig(path, dpi=100)
 
 
 def _last_origin(model: Model, windows: Windows, part: Part) -> torch.Tensor:
@@ -35,7 +35,7 @@ def forecast_against_actual(model: Model, windows: Windows, part: Part, path: Pa
     rows = slice(origin - min(3 * pred_len, model.shape.seq_len), origin + pred_len)
     times = table.schema.clock.shown(table.times[rows].tz_localize(None))
     columns = range(model.shape.n_targets)[-MOST_SERIES:]
-    figure = Figure((10, 0.6 + 2 * len(columns)), layout="constrained")
+    figure = Figure((7, 1 + 1.4 * len(columns)), layout="constrained")
     panels = figure.subplots(len(columns), squeeze=False, sharex=True)[:, 0]
     for column, panel in zip(columns, panels, strict=True):
         panel.plot(times, table.values[rows, column], color="0.2", label="actual")
@@ -50,8 +50,8 @@ def forecast_against_actual(model: Model, windows: Windows, part: Part, path: Pa
         panel.set_ylabel(name, parse_math=False)
     if not table.schema.clock.numeric:
         panels[-1].xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
-    panels[0].legend(loc="upper left", ncols=3)
-    panels[0].set_title("The last held-out window")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    panels[0].set_title(f"The last held-out window, {len(columns)} of {len(table.series)} series")
     _save(figure, path)
 
 
@@ -64,17 +64,27 @@ def error_by_lead(errors: pd.DataFrame, path: Path) -> None:
     _save(figure, path)
 
 
+def loss_curves(losses: pd.DataFrame, path: Path) -> None:
+    if losses.empty:
+        return  # nothing was trained step by step
+    figure = Figure((7, 3), layout="constrained")
+    titles = {"train_loss": "Training loss", "validation_loss": "Validation MSE, standardised"}
+    for panel, (name, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
+        panel.plot(losses["step"], losses[name], marker=".")
+        panel.set(xlabel="step", title=title)
+    _save(figure, path)
+
+
 def attention_map(model: Model, windows: Windows, part: Part, path: Path) -> None:
     with recorded_attention(model.method) as maps:
         list(model.forecasts(windows, _last_origin(model, windows, part), []))
     if not (recorded := next(iter(maps.values()), [])):
         return  # the forecast does not pass through a network
-    figure = Figure((5, 4), layout="constrained")
-    panel = figure.subplots()
-    figure.colorbar(
-        panel.imshow(recorded[0].mean((0, 1))), label="weight, mean of heads and series"
-    )
-    panel.set(
-        xlabel="key, oldest first", ylabel="query", title="Attention in the first encoder layer"
-    )
+    weights = recorded[0].mean((0, 1))
+    steps = len(weights) * getattr(model.method, "patch", 1)
+    figure = Figure((5.5, 4.5), layout="constrained")
+    panel = figure.subplots(subplot_kw={"title": "Attention in the first encoder layer"})
+    image = panel.imshow(weights, extent=(steps, 0, 0, steps))
+    figure.colorbar(image, label="weight, mean of heads and series")
+    panel.set(xlabel="key: steps before the forecast", ylabel="query: steps before the forecast")
     _save(figure, path)

@@ -182,7 +182,7 @@ class Registry:
             self.point("champion", decision.champion)
         if decision.version:
             story = [
-                f"**{d.outcome.capitalize()}.** {d.reason}"
+                f"{d.outcome.capitalize()}. {d.reason}"
                 for d in self.decisions()
                 if d.version == decision.version
             ]

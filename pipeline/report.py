@@ -31,6 +31,7 @@ def publish(job: Job, promotion: Promotion, table: Table, health: Health) -> str
     write_whole(path_for(job), render(job, promotion, table, health).encode())
     log = RunLog(job.project, job.registry.versions()[-1].run)
     log.write("report.html", path_for(job).read_text("utf-8"))
+    print(f"Report: {path_for(job)}")
     return log.link
 
 
@@ -66,6 +67,7 @@ def render(job: Job, promotion: Promotion, table: Table, health: Health) -> str:
         summary=summary,
         candidates=registry.runs.candidates(newest.run),
         health=health,
+        limits=job.params.monitor,
         worst=sorted(health.by_series, key=lambda row: -row["ratio"])[:10],
         charts={
             "dated": not clock.numeric,

@@ -82,6 +82,8 @@ def up(project: Project, airflow_port: int, mlflow_port: int) -> None:
         "api-server": ["airflow", "api-server"],
         "scheduler": ["airflow", "scheduler", "--skip-serve-logs"],
         "dag-processor": ["airflow", "dag-processor"],
+        # No task needs it, but Airflow's home page shows a fault without one.
+        "triggerer": ["airflow", "triggerer", "--skip-serve-logs"],
     }
     ports, pages = {"--airflow-port": airflow_port}, project.tracking_uri
     if project.tracking_uri == embedded_store(project.state):

@@ -23,6 +23,16 @@ def scores(summary: dict[str, Any]) -> str:
     return "\n".join(lines + summary["flags"])
 
 
+def realised(overall: dict[str, float]) -> str:
+    if not overall:
+        return "Realised error: no actuals yet for the issued forecasts."
+    inside = f", {overall['coverage']:.0%} inside the band" if "coverage" in overall else ""
+    return (
+        f"Realised error: {overall['ratio']:.2f} times seasonal naive's{inside}, on "
+        f"{overall['points']:,} points."
+    )
+
+
 def status(job: Job) -> dict[str, Any]:
     registry = job.registry
     with Promotion(registry).locked() as log:
@@ -50,14 +60,7 @@ def status_lines(facts: dict[str, Any]) -> str:
     ]
     if facts["held"]:
         lines.append("Automatic promotion is held; `informer release` resumes it.")
-    if realised := facts["realised"]:
-        inside = f", {realised['coverage']:.0%} inside the band" if "coverage" in realised else ""
-        lines.append(
-            f"Realised error: {realised['ratio']:.2f} times seasonal naive's{inside}, on "
-            f"{realised['points']:,} points."
-        )
-    else:
-        lines.append("Realised error: no actuals yet for the issued forecasts.")
+    lines.append(realised(facts["realised"]))
     lines += [f"Alert: {alert}" for alert in facts["alerts"]]
     for entry in facts["decisions"][-5:]:
         version = f" version {entry['version']}" if entry["version"] else ""

@@ -18,8 +18,8 @@ def run_task(job: Job, name: str, night: str | None) -> Result:
 
 def snapshot(job: Job) -> Result:
     night, table = commands.begin(job)
-    if night.is_past(table) or night.decision():
-        print("Nothing is trained: this night is in the past, or nothing has changed.")
+    if (past := night.is_past(table)) or night.decision():
+        print(commands.PAST if past else commands.UNCHANGED)
         if alerts := monitoring.stale_alert(job, table):
             raise InformerError(*alerts)
         return {}
@@ -40,6 +40,7 @@ def later_step(job: Job, name: str, night: str) -> Result:
 def forecast(job: Job) -> Result:
     job = job.existing()
     issued, table = forecasting.issue(job, Promotion(job.registry))
+    print(f"Forecast, by version {issued.frame['version'][0]}: {issued.address}")
     job.require_not_ended(table)
     return {"forecast": issued.address}
 

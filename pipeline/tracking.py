@@ -64,10 +64,16 @@ class Experiment:
         return str(self.client.create_run(self.id(), tags=dict(tags), run_name=name).info.run_id)
 
     @contextmanager
-    def running(self, name: str, key: str, tags: Mapping[str, str]) -> Iterator["RunLog"]:
-        """The run with this key: a new one, or one that an earlier attempt left unfinished."""
-        left = [run for run in self.runs(key=key) if run.info.status != "FINISHED"]
-        run_id = left[0].info.run_id if left else self.create(name, {"key": key, **tags})
+    def running(self, name: str, tags: Mapping[str, str]) -> Iterator["RunLog"]:
+        """A new run, or the one with this name and these tags that an earlier attempt left unfinished."""
+        left = [
+            run.info.run_id
+            for run in self.runs(fingerprint=tags["fingerprint"])
+            if run.info.status != "FINISHED"
+            and run.info.run_name == name
+            and tags.items() <= run.data.tags.items()
+        ]
+        run_id = left[0] if left else self.create(name, tags)
         self.client.update_run(run_id, "RUNNING")
         status = "FAILED"
         try:

@@ -57,7 +57,8 @@ def test_a_run_holds_settings_curves_data_scores_and_plots(project):
     }
     assert {
         "report.html",
-        "evaluation/forecast.png",
+        *(f"evaluation/{plot}.png" for plot in ("forecast", "loss", "by_lead")),
+        "gate.json",
         "validation/series.html",
         "recipe/dvc.lock",
     } <= kept
@@ -100,7 +101,7 @@ def test_a_backfill_uses_the_champion_of_its_date_and_leaves_the_alias_alone(pro
     assert (project.outcomes(), project.registry.alias("champion")) == (NIGHTS, 2)
     project.set({"nightly.datasets.load": {"source": "load.csv"}})
     missed_night = project.run("step", "snapshot", "load", "2024-03-20T02:00:00Z", "--backfill")
-    assert "Nothing is trained" in missed_night
+    assert "in the past, so nothing is trained" in missed_night
     with pytest.raises(InformerError, match="no champion before 2024-03-01; `informer replay`"):
         issue(project, "2024-03-01")
 

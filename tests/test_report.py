@@ -4,7 +4,7 @@ import shutil
 
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.data import hourly
 from tests.projects import NAME
@@ -42,6 +42,14 @@ def test_after_some_nights_it_shows_forecast_errors_and_reasons(project, visit):
 
     project.run("report", "--as-of", "2024-03-20", "--out", "late.html")
     assert "Run `informer forecast`" in visit(project.root / "late.html").inner_text("#verdict")
+
+
+def test_charts_appear_in_a_frame_that_gets_its_width_late_as_mlflows_does(project, visit):
+    frame = f'<iframe sandbox="allow-scripts" width="0" src="reports/{NAME}.html"></iframe>'
+    (project.root / "framed.html").write_text(frame)
+    page = visit(project.root / "framed.html")
+    page.evaluate("document.querySelector('iframe').width = 900")
+    expect(page.frame_locator("iframe").locator("figure svg")).to_have_count(5)
 
 
 def test_a_first_night_of_321_series_with_odd_names_reads_well(empty, visit):

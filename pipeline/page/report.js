@@ -28,7 +28,7 @@ function label(value, dated) {
 function draw(id, title, lines, { dated = false, xTitle = "", zero = true } = {}) {
   const figure = document.getElementById(id);
   lines = lines.filter((line) => line.y?.some((y) => y != null));
-  if (!figure || !lines.length) return;
+  if (!figure?.clientWidth || !lines.length) return;
   figure.replaceChildren();
   const caption = add(figure, "figcaption");
   add(caption, "strong", {}, title);
@@ -77,14 +77,19 @@ function drawForecast() {
   ], { dated: data.dated, zero: false });
 }
 
+function drawAll() {
+  if (picker) drawForecast();
+  const overTime = { dated: data.dated, xTitle: "forecast's origin" }, byLead = { xTitle: "steps ahead" };
+  draw("realised", "MAE", against(data.byOrigin, "x"), overTime);
+  draw("coverage", "Actuals inside the band, %", [line(data.byOrigin, "x", "coverage", "issued", BLUE, 100)], overTime);
+  draw("lead", "Held-out MAE", [["seasonal_naive", GREY], ["ridge", ORANGE], ["informer", BLUE]].map(
+    ([name, colour]) => line(data.byLead, "lead", name, name.replace("_", " "), colour)), byLead);
+  draw("realised-lead", "Realised MAE", against(data.realisedByLead, "lead"), byLead);
+}
+
 if (picker) {
   for (const series of data.series) add(picker, "option", {}, series.name);
   picker.onchange = drawForecast;
-  drawForecast();
 }
-const overTime = { dated: data.dated, xTitle: "forecast's origin" }, byLead = { xTitle: "steps ahead" };
-draw("realised", "MAE", against(data.byOrigin, "x"), overTime);
-draw("coverage", "Actuals inside the band, %", [line(data.byOrigin, "x", "coverage", "issued", BLUE, 100)], overTime);
-draw("lead", "Held-out MAE", [["seasonal_naive", GREY], ["ridge", ORANGE], ["informer", BLUE]].map(
-  ([name, colour]) => line(data.byLead, "lead", name, name.replace("_", " "), colour)), byLead);
-draw("realised-lead", "Realised MAE", against(data.realisedByLead, "lead"), byLead);
+drawAll();
+addEventListener("resize", drawAll);  // in MLflow's frame, the page may load before it has a width

@@ -17,7 +17,16 @@ from pipeline.gate import GateSettings
 from pipeline.params import BASELINES, Params
 from pipeline.project import Project
 from pipeline.sources import Source
-from pipeline.stages import EVALUATED_RUN, EVALUATION, METRICS, MODELS, RUN, SNAPSHOT, VALIDATION
+from pipeline.stages import (
+    EVALUATED_RUN,
+    EVALUATION,
+    LOSS,
+    METRICS,
+    MODELS,
+    RUN,
+    SNAPSHOT,
+    VALIDATION,
+)
 from pipeline.tracking import RunLog
 
 BASELINE_MARGIN = 0.03  # different methods swap places by more than two fits of one method do
@@ -46,6 +55,7 @@ def run(project: Project, params: Params) -> None:
     plots.error_by_lead(by_lead, EVALUATION / "by_lead.png")
     plots.forecast_against_actual(models[chosen], windows, part, EVALUATION / "forecast.png")
     plots.attention_map(models["informer"], windows, part, EVALUATION / "attention.png")
+    plots.loss_curves(pd.read_csv(LOSS), EVALUATION / "loss.png")
     METRICS.write_text(json.dumps(metrics, indent=1))
     summary = {
         "method": chosen,

@@ -48,7 +48,8 @@ def run(project: Project, params: Params) -> None:
         log.params(_flat(settings))
         if os.environ.get("INFORMER_GPU_WORKER") and settings.train.device == "auto":
             settings = replace(settings, train=replace(settings.train, device="cuda"))
-        session = Session(checkpoint=checkpoints / f"{candidate}.safetensors", log=record)
+        checkpoint = checkpoints / f"{candidate}.safetensors"
+        session = Session(f"Training {candidate}", checkpoint=checkpoint, log=record)
         model = Model.fit(settings, table, split, session, scaler)
         log.tag("device", str(model.intervals.width.device))
         log.metrics({f"validation_{score}": model.validation[score] for score in ("mae", "mse")})
@@ -61,11 +62,11 @@ def run(project: Project, params: Params) -> None:
         "last_row": table.last_row.isoformat(),
         "seen_until": seen_until.isoformat(),
     }
-    with experiment.running(f"night to {last_row}", key, tags) as night:
+    with experiment.running(f"night to {last_row}", tags) as night:
         night.dataset(source.dataset, snapshot.digest(table), source.shown)
         for candidate, settings in params.candidates().items():
             nested = {"fingerprint": key, PARENT: night.id}
-            with experiment.running(candidate, f"{night.id}-{candidate}", nested) as log:
+            with experiment.running(candidate, nested) as log:
                 models[candidate] = fit(candidate, settings, log)
         best = min(
             (n for n in models if n not in BASELINES), key=lambda n: models[n].validation["mae"]
