@@ -1,6 +1,6 @@
 """Times the product through each of its interfaces. Needs INFORMER_DATA_MIRROR.
 
-The wide table is generated from two real parts of ECL, at ECL's full size.
+The tables are generated from two real parts of ECL. `wide.csv` has ECL's full size.
 """
 
 import os
@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,23 @@ import pandas as pd
 from pipeline.project import create
 
 BIN = Path(sys.executable).parent
-ROWS, COLUMNS = 26_304, 321
+FIRST_DAY = pd.Timestamp("2012-01-01")
+COMMANDS = [
+    ("informer --help", "informer --help"),
+    ("informer run ETTh1, from an empty store", "informer run ETTh1"),
+    ("the same again", "informer run ETTh1"),
+    ("without the network's training", "informer run ETTh1 --set=model.paths=linear --name=brief"),
+    ("dvc repro, demo", "dvc repro"),
+    ("the same again", "dvc repro"),
+]
+TABLES = {  # steps, series, and whether each value has a row of its own
+    "narrow.csv": (26_304, 32, False),
+    "wide.csv": (26_304, 321, False),
+    "wider.csv": (26_304, 3210, False),
+    "taller.csv": (263_040, 321, False),
+    "long.csv": (26_304, 321, True),
+    "many.csv": (1000, 3210, True),
+}
 # Each of these prints the seconds that its last statement took.
 SCRIPTS = {
     "parsing the DAG file, beyond Airflow's import": (
@@ -51,7 +68,7 @@ def wide_table(rows: int, columns: int) -> pd.DataFrame:
         wide.mean().to_numpy(), columns
     )
     values *= random.normal(1, 0.05, values.shape)
-    times = pd.date_range("2012-01-01", periods=rows, freq="h", name="date")
+    times = pd.date_range(FIRST_DAY, periods=rows, freq="h", name="date")
     return pd.DataFrame(values.round().astype(np.int32), times).add_prefix("MT_")
 
 
@@ -71,51 +88,26 @@ def timed(title: str, folder: Path, *command: str) -> None:
     print(f"{title:<52}{seconds:8.2f} s{usage.ru_maxrss / 1e6:7.2f} GB", flush=True)
 
 
-def write(folder: Path, name: str, rows: int, columns: int) -> None:
-    """In a process of its own: a child's peak memory starts from its parent's."""
-    script = (
-        f"from benchmarks.product import wide_table; wide_table({rows}, "
-        f"{columns}).to_csv({str(folder / name)!r})"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True)
+def write(path: Path, rows: int, columns: int, long: bool) -> None:
+    table = wide_table(rows, columns)
+    (table.melt(ignore_index=False, var_name="id") if long else table).to_csv(path)
 
 
 def main() -> None:
     os.environ["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
     with tempfile.TemporaryDirectory() as scratch:
         create(folder := Path(scratch))
-        timed("informer --help", folder, "informer", "--help")
-        timed("informer run ETTh1, from an empty store", folder, "informer", "run", "ETTh1")
-        timed("the same again", folder, "informer", "run", "ETTh1")
-        brief = "--set=model.paths=linear"
-        timed(
-            "a night of ETTh1 without the network's training",
-            folder,
-            "informer",
-            "run",
-            "ETTh1",
-            brief,
-            "--name=brief",
-        )
-        timed("dvc repro, demo", folder, "dvc", "repro")
-        timed("the same again", folder, "dvc", "repro")
-        for name, rows, columns in [
-            ("narrow.csv", ROWS, 32),
-            ("wide.csv", ROWS, COLUMNS),
-            ("long.csv", 10 * ROWS, COLUMNS),
-        ]:
-            write(folder, name, rows, columns)
-            timed(f"informer validate, {rows:,} x {columns}", folder, "informer", "validate", name)
-            if rows == ROWS:
-                timed(
-                    f"informer run, {rows:,} x {columns}",
-                    folder,
-                    "informer",
-                    "run",
-                    name,
-                    "--as-of=2014-12-31",
-                )
-                timed(f"informer forecast, {columns} series", folder, "informer", "forecast", name)
+        for title, command in COMMANDS:
+            timed(title, folder, *command.split())
+        for name, (rows, columns, long) in TABLES.items():
+            # In a process of its own: a child's peak memory starts from its parent's.
+            with ProcessPoolExecutor(1) as writer:
+                writer.submit(write, folder / name, rows, columns, long).result()
+            shape = f"{rows:,} x {columns:,}{', long' * long}"
+            # The night leaves out the last day, so that the forecast after it has work to do.
+            last_day = FIRST_DAY + pd.Timedelta(hours=rows - 24)
+            timed(f"informer run, {shape}", folder, "informer", "run", name, f"--as-of={last_day}")
+            timed(f"informer forecast, {shape}", folder, "informer", "forecast", name)
         for title, (before, statement) in SCRIPTS.items():
             script = (
                 f"import time, pandas as pd; {before}; t = time.perf_counter(); {statement}; "
