@@ -58,11 +58,9 @@ def transformers(lengths: Lengths, device: torch.device, precision: str) -> Cont
         "sampling_factor": 5,
         "dropout": 0.05,
     }
-    sizes |= {
-        f"{side}_{key}": size
-        for side in ("encoder", "decoder")
-        for key, size in {"attention_heads": 8, "ffn_dim": 2048}.items()
-    }
+    # By default it skips layers at random, and the best of several steps would be one that did.
+    each = {"attention_heads": 8, "ffn_dim": 2048, "layerdrop": 0.0}
+    sizes |= {f"{side}_{key}": each[key] for side in ("encoder", "decoder") for key in each}
     config = InformerConfig(
         prediction_length=pred_len,
         context_length=seq_len,
