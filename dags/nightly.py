@@ -32,10 +32,10 @@ AFTER_STAGES = {
 
 HELP = """
 
-- **Trigger** runs a night now. Its form takes a cut-off, and overrides of `params.yaml`.
-- **Skipped** tasks mean that there was nothing new to train on.
+- **Trigger** runs it now. The form takes a cut-off, and overrides of `params.yaml`.
+- A retraining is **skipped** when there is nothing new to train on.
 - A **failed** task's log names the cause and the remedy. Clear the task to go on from there.
-- **MLflow run**, under a task's *Details*, has the night's scores, plots and `report.html`.
+- **MLflow run**, in the last task's *Details*, has the night's scores, plots and `report.html`.
 """
 
 

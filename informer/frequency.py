@@ -42,7 +42,11 @@ def infer_clock(times: pd.DatetimeIndex, gaps: NDArray[np.float64], base: Clock)
             if all(map(to_offset(kind).is_on_offset, dates)):
                 return replace(base, freq=f"{months}{kind}")
         day = int(dates.day.max())
-        late = day > 28 and (dates.day == np.minimum(day, dates.days_in_month)).all()
+        late = (
+            day > 28
+            and 2 in dates.month
+            and (dates.day == np.minimum(day, dates.days_in_month)).all()
+        )
         return replace(base, freq=f"{months}mo", day=day if late else None)
     clock = replace(base, freq=f"{days}D")
     working = _working_time(clock, times) if days == 1 else clock

@@ -10,9 +10,9 @@ import torch
 from numpy.typing import NDArray
 
 from informer.errors import InformerError, listed
+from informer.fields import parse
 from informer.model import Model
 from informer.network import recorded_attention
-from informer.parsing import parse
 from informer.table import Table
 from informer.windows import Windows
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self, get_type_hints
 
 from informer.errors import InformerError, unknown
-from informer.parsing import at_least, parse, without_none
+from informer.fields import at_least, parse, without_none
 
 Preset = Literal["default", "paper", "ridge", "seasonal_naive", "last_value"]
 

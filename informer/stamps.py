@@ -114,23 +114,29 @@ def as_numbers(column: pd.Series) -> pd.Series | None:
 
 
 def compact_dates(numbers: pd.Series) -> pd.DatetimeIndex | None:
-    """Dates written as 20210131, or weeks as 202105, if all of them are."""
-    if not (numbers % 1 == 0).all():
-        return None
-    for layout in COMPACT.get(len(f"{numbers.min():.0f}"), []):
+    """Dates written as 20210131, if all of them are."""
+    whole = (numbers % 1 == 0).all()
+    for layout in COMPACT.get(len(f"{numbers.min():.0f}"), []) if whole else []:
         text = numbers.astype("int64").astype(str)
         times = pd.DatetimeIndex(pd.to_datetime(text, format=layout, errors="coerce"))
         if ((times.year > 1700) & (times.year < 2100)).all():
             return times
+    return None
+
+
+def _compact_weeks(numbers: pd.Series) -> pd.DatetimeIndex | None:
+    """Weeks written as 202105, if the column's name says so or many of them cannot be dates."""
     year, week = numbers // 100, numbers % 100
-    if year.between(1701, 2099).all() and week.between(1, 53).all():
+    fits = year.between(1701, 2099).all() and week.isin(range(1, 54)).all()
+    if fits and ("week" in str(numbers.name).lower() or (week > 31).mean() > 0.1):
         return _from_parts(pd.DataFrame({"year": year, "week": week}))
     return None
 
 
 def _from_numbers(numbers: pd.Series) -> Stamps:
-    if (dates := compact_dates(numbers)) is not None:
-        return Stamps(dates)
+    for compact in (_compact_weeks, compact_dates):
+        if (dates := compact(numbers)) is not None:
+            return Stamps(dates)
     name, low, high = str(numbers.name).lower(), numbers.min(), numbers.max()
     if re.search("year|date", name) and low > 1000 and high < 2200 and not (numbers % 1).any():
         return Stamps(pd.DatetimeIndex(parse_plain(numbers.astype("Int64").astype(str) + "-01-01")))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from informer.clock import Clock
 from informer.errors import InformerError, listed, unknown
-from informer.parsing import parse
+from informer.fields import parse
 
 Rows = NDArray[np.int64]
 BLOCK_CELLS = 1 << 21
@@ -40,7 +40,10 @@ class Schema:
         return group if len(self.targets) == 1 else f"{group}/{target}"
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        stored = asdict(self)
+        if self.clock.day is None:  # so that a worker of the first release can still read it
+            del stored["clock"]["day"]
+        return stored
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:

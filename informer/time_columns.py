@@ -10,9 +10,7 @@ from informer.dates import MONTH_NAME, parse_dates
 from informer.errors import InformerError
 from informer.stamps import as_numbers, compact_dates, part_of_time
 
-TIME_NAME = re.compile(
-    r"date|time|stamp|epoch|period|elapsed|step|year.?week|^(ds|dt|ts|t|year|day)$", re.I
-)
+TIME_NAME = re.compile(r"date|time|stamp|epoch|period|elapsed|step|^(ds|dt|ts|t|year|day)$", re.I)
 TIME_OF_DAY = r"\d{1,2}(:\d\d(:\d\d(\.\d+)?)?( ?[APap][Mm])?| ?[APap][Mm])"
 DATE_LIKE = (
     rf".*(\d+[-/.年]\d+[-/.月]\d|\d{{4}}[-/ ]?[QWM]\d|\b\d{{4}}[-/]\d|\d[-/ ]\d{{4}}\b|\d{{8}}[T "
@@ -40,7 +38,8 @@ def find_time_columns(frame: pd.DataFrame) -> tuple[str, ...]:
         for name, numbers in numeric.items()
         if name in named or numbers.min() > 1e7 or name == frame.columns[0]
     ]
-    for name in [*(name for name in likely if _evenly_spaced(numeric[name])), *named]:
+    weeks = [name for name in numeric if re.search("year.?week", name, re.I)]
+    for name in [*(name for name in likely if _evenly_spaced(numeric[name])), *named, *weeks]:
         return _with_time_of_day(frame, name)
     raise InformerError(
         "No column holds dates or step numbers; name the one that does in data.time_column."

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 import fsspec
 import pandas as pd
 
-from pipeline.locks import lock
+from pipeline.locks import model_lock
 from pipeline.project import Project
 
 STAMP = ["model", "version", "snapshot", "origin", "revision"]
@@ -62,7 +62,7 @@ class ForecastStore:
     def issue(
         self, frame: pd.DataFrame, origin: pd.Timestamp, version: int, snapshot: str
     ) -> Issued:
-        with lock(self.project, f"model-{self.name}"):
+        with model_lock(self.project, self.name):
             if current := self.current(origin, version, snapshot):
                 return current
             folder, before = self._origin_folder(origin), self.latest(origin)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from informer.parsing import at_least
+from informer.fields import at_least
 
 OUTDATED_MARGIN = 0.05
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from informer.table import Table
 from pipeline.job import Job
-from pipeline.locks import lock
+from pipeline.locks import model_lock
 from pipeline.monitoring import Health
 from pipeline.tracking import Experiment, RunLog
 
@@ -24,12 +24,12 @@ def _experiment(job: Job) -> Experiment:
 def record(job: Job, health: Health, table: Table) -> None:
     """One run holds the whole curve, and the latest breakdown as an artifact."""
     experiment = _experiment(job)
-    with lock(job.project, f"model-{job.registry.name}"):
+    with model_lock(job.project, job.registry.name):
         runs = experiment.runs()
         log = RunLog(
             job.project, runs[0].info.run_id if runs else experiment.create("realised error", {})
         )
-        log.client.set_terminated(log.id)
+        log.finish()
         tags = log.run.data.tags
         if "last_row" in tags and pd.Timestamp(tags["last_row"]) > table.last_row:
             return  # a backfill does not describe the present

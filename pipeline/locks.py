@@ -1,7 +1,7 @@
 """Locks that die with their process: a file on one machine, PostgreSQL's across several."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from filelock import FileLock
 
@@ -12,6 +12,11 @@ from pipeline.project import Project
 def file_lock(project: Project, name: str) -> FileLock:
     (project.state / "locks").mkdir(parents=True, exist_ok=True)
     return FileLock(project.state / "locks" / name, is_singleton=True)
+
+
+def model_lock(project: Project, name: str) -> AbstractContextManager[None]:
+    """Held by whoever changes a registered model's versions, aliases, forecasts or monitoring."""
+    return lock(project, f"model-{name}")
 
 
 @contextmanager

@@ -120,8 +120,8 @@ class Night:
 
     def _log_failure(self, error: InformerError) -> None:
         """A night that stops before training has no run yet, so one is made for its reason and report."""
-        tags = {"fingerprint": self.fingerprint}
-        with suppress(InformerError), self.job.registry.runs.running("stopped night", tags) as log:
+        runs = self.job.registry.runs
+        with suppress(InformerError), runs.running("stopped night", self.fingerprint, {}) as log:
             if (self.workspace.folder / VALIDATION).exists():
                 log.store(self.workspace.folder / VALIDATION, "validation")
             raise error
@@ -146,7 +146,7 @@ class Night:
             log.tag(
                 "model", log_model(self.job.project, log, folder, Model.load(folder), registry.name)
             )
-            registry.forget(version)
+            registry.unregister(version)
             return self.register()
 
     def promote(self, table: Table) -> Decision:

@@ -10,7 +10,7 @@ from typing import Any, Self
 import yaml
 
 from informer.errors import InformerError, unknown
-from informer.parsing import at_least, parse, without_none
+from informer.fields import at_least, parse, without_none
 from informer.settings import GROUPS, Settings
 from pipeline.gate import GateSettings
 

@@ -7,23 +7,19 @@ from dataclasses import asdict, replace
 
 import pandas as pd
 
+from informer.columns import loose
 from informer.errors import InformerError
 from informer.table import Table
 from pipeline import snapshot
 from pipeline.checks import Expected
 from pipeline.errors import PassingFault
 from pipeline.gate import GateSettings, Verdict
-from pipeline.locks import lock
-from pipeline.registry import Decision, Registry, Version
+from pipeline.locks import model_lock
+from pipeline.registry import Decision, Registry, Version, latest
 from pipeline.tracking import RunLog
 from pipeline.versions import Versions
 
 VERDICT = "gate.json"
-
-
-def _state(log: list[Decision]) -> Decision:
-    """The last entry, which says who is champion and whether promotion is held."""
-    return log[-1] if log else Decision("none", None, "", None, False, "")
 
 
 class Promotion:
@@ -34,8 +30,8 @@ class Promotion:
     @contextmanager
     def locked(self) -> Iterator[list[Decision]]:
         """The log, once a crashed move is finished and a move made in MLflow's page is entered."""
-        with lock(self.project, f"model-{self.registry.name}"):
-            last = _state(self.registry.decisions())
+        with model_lock(self.project, self.registry.name):
+            last = latest(self.registry.decisions())
             if self.registry.unapplied():
                 self.registry.apply(last)
             if (alias := self.registry.alias("champion")) != last.champion:
@@ -75,7 +71,7 @@ class Promotion:
             )
 
     def _log(self, outcome: str, version: int | None, reason: str, **changes: object) -> Decision:
-        last = _state(self.registry.decisions())
+        last = latest(self.registry.decisions())
         entry = replace(
             last,
             outcome=outcome,
@@ -97,7 +93,7 @@ class Promotion:
             then = [
                 entry for entry in log if before is None or pd.Timestamp(entry.last_row) < before
             ]
-        return _state(then).champion
+        return latest(then).champion
 
     def is_past(self, cut_off: pd.Timestamp | None) -> bool:
         with self.locked() as log:
@@ -107,12 +103,12 @@ class Promotion:
         """What validation holds new data to: the ways of a version, by default the champion."""
         with self.locked() as log:
             accepted = {rule: entry.last_row for entry in log for rule in entry.rules}
-            if (champion := _state(log).champion) is None:
+            if (champion := latest(log).champion) is None:
                 return Expected({}, accepted)
             sizes = self.registry.summary(self.registry.version(of or champion))["sizes"]
-        dropped = {name.strip().casefold() for name in ignored}
+        dropped = set(map(loose, ignored))
         return Expected(
-            {name: size for name, size in sizes.items() if name.casefold() not in dropped}, accepted
+            {name: size for name, size in sizes.items() if loose(name) not in dropped}, accepted
         )
 
     def verdict(self, version: Version, table: Table, gate: GateSettings) -> Verdict:
@@ -120,7 +116,12 @@ class Promotion:
         from pipeline.comparison import face
 
         champion, run = self.champion(), RunLog(self.project, version.run)
-        case = {"champion": champion, "snapshot": snapshot.digest(table), "gate": asdict(gate)}
+        case = {
+            "challenger": self.registry.uri(version.number),
+            "champion": champion,
+            "snapshot": snapshot.digest(table),
+            "gate": asdict(gate),
+        }
         if run.has(VERDICT) and (kept := json.loads(run.read(VERDICT)))["case"] == case:
             return Verdict(**kept["verdict"])
         self.versions.check(version.number, table)
@@ -149,7 +150,7 @@ class Promotion:
     ) -> Decision:
         """Puts a version through the gate. A night does that once, and respects a hold."""
         with self.locked() as log:
-            state, number = _state(log), version.number
+            state, number = latest(log), version.number
             earlier = [entry for entry in log if entry.version == number]
             if earlier and (not by_hand or state.champion == number):
                 return earlier[-1]
@@ -183,7 +184,7 @@ class Promotion:
 
     def force(self, version: Version, reason: str) -> Decision:
         with self.locked() as log:
-            if _state(log).champion == version.number:
+            if latest(log).champion == version.number:
                 return [entry for entry in log if entry.version == version.number][-1]
             self.versions.check(version.number, self.versions.table_of(version))
             return self._log(
@@ -199,7 +200,7 @@ class Promotion:
         with self.locked() as log:
             if interrupted and log[-1].outcome == "rolled back":  # this is that command, repeated
                 return log[-1]
-            present = _state(log).champion
+            present = latest(log).champion
             barred = {present} | {entry.version for entry in log if entry.outcome == "rolled back"}
             kept = {version.number: version for version in self.registry.versions()}
             earlier = [entry.champion for entry in log if entry.champion in kept.keys() - barred]
@@ -217,7 +218,7 @@ class Promotion:
 
     def release(self) -> Decision:
         with self.locked() as log:
-            if not _state(log).held:
+            if not latest(log).held:
                 raise InformerError(f"Promotion of {self.registry.name} is not held.")
             return self._log("released", None, "Automatic promotion resumes.", held=False)
 

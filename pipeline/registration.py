@@ -8,7 +8,7 @@ from pathlib import Path
 from informer.errors import InformerError
 from pipeline.errors import PassingFault
 from pipeline.job import Job
-from pipeline.locks import lock
+from pipeline.locks import model_lock
 from pipeline.params import Params
 from pipeline.registry import Version
 from pipeline.sources import Source
@@ -30,7 +30,7 @@ def run_in(folder: Path) -> str:
 def register(job: Job, workspace: Workspace, run: str, model_tags: dict[str, str]) -> Version:
     """Once for each fingerprint, and only after the snapshot is safe in the store."""
     tags, registry = RunLog(job.project, run).run.data.tags, job.registry
-    with lock(job.project, f"model-{registry.name}"):
+    with model_lock(job.project, registry.name):
         version = next(iter(registry.versions(fingerprint=tags["fingerprint"])), None)
         if version is None:
             workspace.push_snapshot()

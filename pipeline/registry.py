@@ -31,6 +31,11 @@ class Decision:
     number: int = 0
 
 
+def latest(log: list[Decision]) -> Decision:
+    """The last entry, which says who is champion and whether promotion is held."""
+    return log[-1] if log else Decision("none", None, "", None, False, "")
+
+
 @dataclass(frozen=True)
 class Version:
     number: int
@@ -125,7 +130,8 @@ class Registry:
     def point(self, alias: str, number: int) -> None:
         self.client.set_registered_model_alias(self.name, alias, str(number))
 
-    def forget(self, version: Version) -> None:
+    def unregister(self, version: Version) -> None:
+        """Its files stay."""
         self.client.delete_model_version(self.name, str(version.number))
 
     def remove(self, version: Version) -> None:
@@ -133,7 +139,7 @@ class Registry:
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
         logged = self.client.get_logged_model(version.source.removeprefix("models:/"))
-        self.forget(version)
+        self.unregister(version)
         for location in (
             logged.artifact_location,
             self.client.get_run(version.run).info.artifact_uri,

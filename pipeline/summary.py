@@ -5,7 +5,7 @@ from typing import Any
 from pipeline import health_log
 from pipeline.job import Job
 from pipeline.promotion import Promotion
-from pipeline.registry import Decision
+from pipeline.registry import Decision, latest
 
 
 def decided(name: str, decision: Decision) -> str:
@@ -36,7 +36,8 @@ def realised(overall: dict[str, float]) -> str:
 def status(job: Job) -> dict[str, Any]:
     registry = job.registry
     with Promotion(registry).locked() as log:
-        champion = registry.version(log[-1].champion) if log and log[-1].champion else None
+        state = latest(log)
+        champion = registry.version(state.champion) if state.champion else None
     health = health_log.latest(job)
     return {
         "model": registry.name,
@@ -45,7 +46,7 @@ def status(job: Job) -> dict[str, Any]:
         "challenger": registry.alias("challenger"),
         "method": champion and champion.tags["method"],
         "seen_until": champion and champion.tags["seen_until"],
-        "held": bool(log and log[-1].held),
+        "held": state.held,
         "decisions": [vars(decision) for decision in log[-10:]],
         "realised": health.overall if health else {},
         "alerts": health.alerts if health else [],

@@ -64,16 +64,16 @@ class Experiment:
         return str(self.client.create_run(self.id(), tags=dict(tags), run_name=name).info.run_id)
 
     @contextmanager
-    def running(self, name: str, tags: Mapping[str, str]) -> Iterator["RunLog"]:
+    def running(self, name: str, fingerprint: str, tags: Mapping[str, str]) -> Iterator["RunLog"]:
         """A new run, or the one with this name and these tags that an earlier attempt left unfinished."""
         left = [
             run.info.run_id
-            for run in self.runs(fingerprint=tags["fingerprint"])
+            for run in self.runs(fingerprint=fingerprint)
             if run.info.status != "FINISHED"
             and run.info.run_name == name
             and tags.items() <= run.data.tags.items()
         ]
-        run_id = left[0] if left else self.create(name, tags)
+        run_id = left[0] if left else self.create(name, {"fingerprint": fingerprint, **tags})
         self.client.update_run(run_id, "RUNNING")
         status = "FAILED"
         try:
@@ -150,8 +150,11 @@ class RunLog:
         )
         twin.params(run.data.params)
         self.client.log_inputs(twin.id, run.inputs.dataset_inputs if run.inputs else [])
-        self.client.set_terminated(twin.id)
+        twin.finish()
         return twin
+
+    def finish(self) -> None:
+        self.client.set_terminated(self.id)
 
     def params(self, values: Mapping[str, Any]) -> None:
         self.client.log_batch(
@@ -163,6 +166,11 @@ class RunLog:
         self.client.log_batch(
             self.id, [Metric(key, value, now, step) for key, value in values.items()]
         )
+
+    def history(self, key: str) -> dict[int, float]:
+        """A metric by step. Of a step that a retry logged again, the later value."""
+        logged = sorted(self.client.get_metric_history(self.id, key), key=lambda m: m.timestamp)
+        return {metric.step: metric.value for metric in logged}
 
     def tag(self, key: str, value: str) -> None:
         self.client.set_tag(self.id, key, value)

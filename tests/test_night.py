@@ -9,9 +9,11 @@ import pandas as pd
 import pytest
 
 from informer import InformerError
+from informer.training import ROUNDS
 from pipeline import commands
 from pipeline.job import Job
 from pipeline.project import Project
+from pipeline.tracking import RunLog
 from tests.data import hourly
 from tests.projects import NAME, wait_for
 
@@ -94,6 +96,8 @@ def test_kills_in_every_stage_and_then_a_retry_end_where_an_unbroken_night_ends(
     assert [version for _, version in project.outcomes()] == [1, 2, 3, 4]
     assert project.status()["decisions"] == twin.status()["decisions"]
     assert list(project.forecasts()) == list(twin.forecasts())
+    run = RunLog(project.registry.project, project.registry.version(4).run)
+    assert len(run.history("validation_loss")) == ROUNDS
     assert all(frame.equals(twin.forecasts()[name]) for name, frame in project.forecasts().items())
     assert_tidy(project)
 

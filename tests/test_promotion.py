@@ -1,5 +1,7 @@
 """The registry's rules, on a copy of three real nights."""
 
+import json
+
 import mlflow
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from informer import InformerError
 from pipeline import commands, forecasting
 from pipeline.registry import Registry
+from pipeline.tracking import RunLog
 from tests.projects import NAME
 
 NIGHTS = [("promoted", 1), ("promoted", 2), ("rejected", 3)]
@@ -168,6 +171,19 @@ def test_a_promotion_racing_a_rollback_leaves_the_alias_where_the_log_says(proje
     assert [entry.number for entry in log] == [1, 2, 3, 4, 5]
     assert [entry.champion for entry in log[3:]] in ([3, 2], [1, 3])
     assert project.registry.alias("champion") == log[-1].champion
+
+
+def test_a_verdict_for_one_model_is_not_reused_for_another(project):
+    run, registry = project.registry.version(2).run, project.registry
+    project.run("promote", "--run", registry.version(1).run, "--name", "other")
+    kept = lambda: json.loads(RunLog(registry.project, run).read("gate.json"))["case"]
+    before = kept()
+    project.run("promote", "--run", run, "--name", "other")
+    assert kept() == before | {"challenger": "models:/other/2"} != before
+
+
+def test_a_column_is_ignored_under_any_spelling_of_its_name(project):
+    assert list(project.promotion.expected(("TE mp",)).sizes) == ["load"]
 
 
 def test_corrected_data_gets_a_new_revision_and_the_same_data_none(project):

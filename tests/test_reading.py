@@ -70,6 +70,8 @@ def test_months_may_be_stamped_on_any_day(day, rows):
         ("QS", lambda t: {"year": t.dt.year, "quarter": t.dt.quarter}),
         ("W-MON", lambda t: {"when": t.dt.strftime("%G-W%V")}),
         ("W-MON", lambda t: {"YearWeek": t.dt.strftime("%G%V").astype(int)}),
+        ("W-MON", lambda t: {"period": t.dt.strftime("%G%V")}),
+        ("W-SAT", lambda t: {"yearweek": t.dt.strftime("%G%V").astype(int), "ending": t}),
         ("W-MON", lambda t: t.dt.isocalendar()[["year", "week"]]),
         ("30min", lambda t: {"date": t.dt.date, "hour": t.dt.hour, "minute": t.dt.minute}),
         ("D", lambda t: {"date": t.dt.date, "sunrise": "06:30"}),
@@ -79,6 +81,11 @@ def test_months_quarters_weeks_and_parts_are_read_as_time(freq, form):
     frame = hourly(120, start="1965-01-01", freq=freq)
     table = understood(frame.drop(columns="date").assign(**form(frame["date"])))
     assert (list(table.times), table.ids) == (list(frame["date"]), ("",))
+
+
+def test_a_years_first_weeks_are_not_months_in_a_column_that_is_named_for_weeks():
+    table = understood(pd.DataFrame({"week": range(202401, 202405), "sales": [3, 1, 4, 1]}))
+    assert list(table.times) == list(pd.date_range("2024-01-01", periods=4, freq="7D"))
 
 
 def test_trading_hours_have_no_nights_and_no_weekends():
