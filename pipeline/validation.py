@@ -119,6 +119,10 @@ def _as_text(names: Iterable[str]) -> list[str]:
 
 
 def _time_axis(table: Table) -> pd.DataFrame:
+    """Series with the very same stamps, as most of a long table's have, are checked as one."""
+    stamps = table.times.to_numpy("M8[us]")
+    repeated = pd.Series([stamps[rows].tobytes() for rows in table.spans()]).duplicated()
+    table = table.cut(table.starts[:-1], np.where(repeated, 0, table.ends))
     micros = pd.Series(table.times.to_numpy("M8[us]").astype(np.int64))
     steps = micros.groupby(table.group_of_row).diff() / 1e6 / table.schema.clock.seconds
     longest = np.inf if table.schema.clock.open_share < 1 else 1  # over a night or a weekend

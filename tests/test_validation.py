@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -27,6 +29,14 @@ def test_one_row_in_other_units_is_seen_across_blocks_of_columns(monkeypatch):
     monkeypatch.setattr("informer.table.BLOCK_CELLS", 1)
     assert outcomes(changed(["load", "temp"], 1, lambda v: v * 1000))["units"] == "failed"
     assert "units" not in outcomes(changed("load", 1, lambda v: v * 1000))
+
+
+def test_a_broken_time_axis_is_found_in_one_series_among_equal_ones():
+    table = read(pd.concat(hourly(200, i).assign(id=f"s{i}") for i in range(3)), DataSettings())
+    rows = np.arange(600)
+    rows[450] = 449
+    findings = validate(replace(table, times=table.times[rows]), 24, Expected())
+    assert {each.rule for each in findings if each.outcome == "failed"} == {"step", "unique"}
 
 
 def test_clean_data_passes_and_leaves_data_docs(tmp_path):
