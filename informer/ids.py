@@ -67,4 +67,7 @@ def row_ids(body: pd.DataFrame, id_column: tuple[str, ...]) -> pd.Series:
         raise InformerError(
             f"Row {ids.index[ids.isna()][0]} has no {listed(id_column)}; fill it in."
         )
-    return ids
+    # Ids that differ only in their kind or number of spaces are one, spelled as it mostly is.
+    plain = {spelling: " ".join(str(spelling).split()) for spelling in ids.value_counts().index}
+    usual = {key: spelling for spelling, key in reversed(plain.items())}
+    return ids if len(usual) == len(plain) else ids.map(plain).map(usual)

@@ -88,6 +88,13 @@ def test_a_years_first_weeks_are_not_months_in_a_column_that_is_named_for_weeks(
     assert list(table.times) == list(pd.date_range("2024-01-01", periods=4, freq="7D"))
 
 
+def test_a_stray_kind_of_space_in_an_id_makes_no_new_series():
+    frame = pd.concat([hourly(50).assign(store="shop 1"), hourly(50).assign(store="shop  2")])
+    frame.iloc[[0, 70], -1] = ["shop\u00a01", "shop 2"]
+    table = understood(frame)
+    assert (table.ids, list(table.lengths)) == (("shop  2", "shop 1"), [50, 50])
+
+
 def test_trading_hours_have_no_nights_and_no_weekends():
     frame = hourly(1500, freq="30min").set_index("date").between_time("09:30", "15:30")
     frame = frame[frame.index.day_of_week < 5]
