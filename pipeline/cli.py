@@ -91,7 +91,7 @@ def run(
         Option(metavar="REASON", help="Record that a change which stops validation is real."),
     ] = None,
 ) -> None:
-    """Run one whole night: validate, train, gate, promote and forecast."""
+    """Run one night: validate, train, gate, promote and forecast."""
     from pipeline import commands
 
     commands.run(_job(source, sets, name, as_of), accept)
@@ -140,7 +140,7 @@ def promote(
     sets: Sets = None,
     name: Name = None,
 ) -> None:
-    """Put a version through the gate: by default, the run that `dvc repro` last made."""
+    """Put a version through the gate. By default it is the run that `dvc repro` last made."""
     from pipeline import commands
 
     commands.promote(_job(source, sets, name), version, run, force, reason)
@@ -159,7 +159,7 @@ def rollback(
 
 @app.command(epilog="Example: informer release ETTh1")
 def release(source: Source = None, sets: Sets = None, name: Name = None) -> None:
-    """Resume automatic promotion after a rollback, or a move made in MLflow."""
+    """Resume automatic promotion. A rollback holds it, and so does a move made in MLflow."""
     from pipeline import promotion, summary
 
     registry = _job(source, sets, name).existing().registry
@@ -194,7 +194,7 @@ def reproduce(
     sets: Sets = None,
     name: Name = None,
 ) -> None:
-    """Rebuild a version from its recorded data and settings, and compare."""
+    """Rebuild a version from its recipe, and compare."""
     from pipeline.reproduction import reproduce
 
     print(reproduce(_job(source, sets, name).existing().registry, version))
@@ -248,7 +248,7 @@ def prune(
 
 @app.command(epilog="Example: informer up --airflow-port 8081")
 def up(airflow_port: int = 8080, mlflow_port: int = 5000) -> None:
-    """Run Airflow and MLflow on this machine, on loopback, until Ctrl-C."""
+    """Run Airflow and MLflow on loopback, until Ctrl-C."""
     from pipeline.project import Project
     from pipeline.services import up
 

@@ -56,7 +56,7 @@ def status(job: Job) -> dict[str, Any]:
 def status_lines(facts: dict[str, Any]) -> str:
     champion = f"version {facts['champion']} ({facts['method']}), trained to {facts['seen_until']}"
     lines = [
-        f"{facts['model']}: {facts['versions']} versions. Champion: "
+        f"{facts['model']}. Versions: {facts['versions']}. Champion: "
         f"{champion if facts['champion'] else 'none'}."
     ]
     if facts["held"]:
