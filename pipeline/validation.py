@@ -29,7 +29,7 @@ from great_expectations.render.view import DefaultJinjaPageView
 
 from informer.errors import InformerError, listed
 from informer.split import Split, rows_needed
-from informer.table import Table
+from informer.table import Table, ranges
 from pipeline.checks import ACCEPTABLE, RULES, Expected, Rule, measure
 
 
@@ -122,17 +122,12 @@ def _time_axis(table: Table) -> pd.DataFrame:
     """Series with the very same stamps, as most of a long table's have, are checked as one."""
     stamps = table.times.to_numpy("M8[us]")
     repeated = pd.Series([stamps[rows].tobytes() for rows in table.spans()]).duplicated()
-    table = table.cut(table.starts[:-1], np.where(repeated, 0, table.ends))
-    micros = pd.Series(table.times.to_numpy("M8[us]").astype(np.int64))
-    steps = micros.groupby(table.group_of_row).diff() / 1e6 / table.schema.clock.seconds
-    longest = np.inf if table.schema.clock.open_share < 1 else 1  # over a night or a weekend
-    return pd.DataFrame(
-        {
-            "series": table.group_of_row,
-            "time": table.times,
-            "step": steps.where(~steps.between(1, longest), 1),
-        }
-    )
+    kept = ranges(table.starts[:-1], np.where(repeated, 0, table.ends))
+    series, clock = table.group_of_row[kept], table.schema.clock
+    steps = pd.Series(stamps[kept].astype(np.int64)).groupby(series).diff() / 1e6 / clock.seconds
+    longest = np.inf if clock.open_share < 1 else 1  # over a night or a weekend
+    step = steps.where(~steps.between(1, longest), 1)
+    return pd.DataFrame({"series": series, "time": table.times[kept], "step": step})
 
 
 def _row_expectations(least_rows: int) -> list[Any]:
