@@ -15,16 +15,22 @@ print(*sys.modules)
 """
 
 
-def test_a_data_set_gets_a_task_for_each_stage_without_python_or_heavy_imports(empty, tmp_path):
-    empty.set({"nightly.datasets": {"plant": {"source": "load.csv"}}})
-    environment = os.environ | {"AIRFLOW_HOME": str(tmp_path / "airflow")}
+def parsed_dags(scratch):
+    """The tasks of each DAG in the current project, and the modules that parsing it imported."""
+    environment = os.environ | {"AIRFLOW_HOME": str(scratch / "airflow")}
     output = subprocess.run(
         [sys.executable, "-c", SCRIPT], env=environment, capture_output=True, text=True, check=True
     ).stdout
-    *_, forecast, retrain, modules = output.replace(":default_pool", "").splitlines()
-    assert forecast == "forecast_plant forecast monitor"
+    *lines, modules = output.replace(":default_pool", "").splitlines()
+    return dict(line.partition(" ")[::2] for line in lines), set(modules.split())
+
+
+def test_a_data_set_gets_a_task_for_each_stage_without_python_or_heavy_imports(empty, tmp_path):
+    empty.set({"nightly.datasets": {"plant": {"source": "load.csv"}}})
+    dags, modules = parsed_dags(tmp_path)
+    assert dags["forecast_plant"] == "forecast monitor"
     assert (
-        retrain
-        == "retrain_plant snapshot validate normalize window train:gpu evaluate register gate promote"
+        dags["retrain_plant"]
+        == "snapshot validate normalize window train:gpu evaluate register gate promote"
     )
-    assert not {"torch", "mlflow", "dvc", "great_expectations"} & set(modules.split())
+    assert not {"torch", "mlflow", "dvc", "great_expectations"} & modules
