@@ -51,5 +51,5 @@ stages:
 plots:
   - data/loss.csv: {x: step, y: [train_loss, validation_loss], title: Loss}
   - data/evaluation/by_lead.csv:
-      {x: lead, y: [informer, ridge, seasonal_naive], title: MAE by lead time}
+      {x: lead, y: [challenger, ridge, seasonal_naive], title: MAE by lead time}
   - data/evaluation/forecast.png

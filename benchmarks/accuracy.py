@@ -16,8 +16,8 @@ from typing import Any
 import pandas as pd
 import torch
 
-from pipeline.benchmark import benchmark
 from pipeline.project import Project
+from pipeline.workflows.benchmark import benchmark
 
 DONE, PAGE = Path("state/accuracy.jsonl"), Path("docs/results.md")
 PUBLISHED: dict[Any, float] = (

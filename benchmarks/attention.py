@@ -4,9 +4,9 @@ import timeit
 
 import torch
 
-from informer.attention import Attention
-from informer.device import choose_device
-from informer.settings import Settings
+from informer.nn.attention import Attention
+from informer.nn.device import choose_device
+from informer.nn.settings import NetworkSettings
 
 LENGTHS = (96, 192, 384, 768, 1024, 2048, 4096, 8192)
 DEVICE = choose_device("auto")
@@ -14,9 +14,7 @@ DEVICE = choose_device("auto")
 
 def measure(attn: str, length: int) -> tuple[float, float]:
     """Seconds, and the megabytes that the forward pass keeps for the backward pass."""
-    layer = Attention(
-        Settings.from_keywords({"preset": "paper", "attn": attn, "dropout": 0}).model
-    ).to(DEVICE)
+    layer = Attention(NetworkSettings.parse({"attn": attn, "dropout": 0}, "model")).to(DEVICE)
     x, kept = torch.randn(2, length, 512, device=DEVICE, requires_grad=True), {}
 
     def keep(tensor: torch.Tensor) -> torch.Tensor:

@@ -9,14 +9,13 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from informer.lookback import choose_window
-from informer.paper import PaperInformer
+from informer.data import Split
+from informer.features import Panel, Scaler
+from informer.methods import choose_shape, parse_keywords
+from informer.methods.paper.method import PaperInformer
+from informer.nn.step import Step
+from informer.nn.windows import Windows
 from informer.reading import read
-from informer.scaler import Scaler
-from informer.settings import Settings
-from informer.split import Split
-from informer.step import Step
-from informer.windows import Samples, Windows
 
 BATCH, CHANNELS = 32, 7
 Lengths = tuple[int, int, int]  # seq_len, label_len, pred_len
@@ -30,19 +29,20 @@ class Contender(NamedTuple):
 def ours(lengths: Lengths, device: torch.device, precision: str) -> Contender:
     """The product's own step, which also gathers its batch and clips its gradients."""
     window = dict(zip(("seq_len", "label_len", "pred_len"), lengths, strict=True))
-    settings = Settings.from_keywords({"preset": "paper", "precision": precision, **window})
+    settings = parse_keywords({"preset": "paper", "precision": precision, **window})
     times = pd.date_range("2024-01-01", periods=8000, freq="h")
     table = read(
         pd.DataFrame(np.random.default_rng(0).normal(size=(8000, CHANNELS)), times), settings.data
     )
     split = Split.by_horizon(table, lengths[2], gate=False)
-    windows = Windows.of(table, Scaler.fit(table, split.train.ends, None), device)
-    model = PaperInformer(settings, choose_window(settings, windows, split)).to(device)
-    samples = Samples(windows, split.train, lengths[0], lengths[2], joint=True)
-    loss = model.objective(samples)
-    predict = model.on(windows)
-    indices = samples.indices[::100][:BATCH]
-    step = Step(model.network, lambda chosen: loss(samples.batch(chosen)), settings.train)
+    panel = Panel.of(table, Scaler.fit(table, split.train.ends, None))
+    train = settings.train.changed(device=str(device))
+    model = PaperInformer(settings.model, train, choose_shape(settings, panel, split))
+    windows = Windows(panel, device)
+    samples = model.samples(windows, split.train)
+    loss, predict = model.objective(samples), model.predictor(windows)
+    indices = windows.tensor(samples.indices[::100][:BATCH])
+    step = Step(model.network, lambda chosen: loss(samples.batch(chosen)), model.train_settings)
     return _modes(model, lambda: step(indices, 1e-4), lambda: predict(samples.batch(indices)))
 
 

@@ -18,10 +18,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline import demo
 from pipeline.project import Project, create
-from pipeline.promotion import Promotion
-from pipeline.registry import Registry
+from pipeline.promotion.decisions import Promotion
+from pipeline.registry.models import Registry
+from pipeline.sources import demo
 
 BIN, NAME = Path(sys.executable).parent, "load-M-24"
 SMALL = [
@@ -32,18 +32,18 @@ SMALL = [
 ]
 # The process kills itself as the named function is called for the first time.
 KILLS = {
-    "the snapshot": "pipeline.workspace:Workspace.commit_snapshot",
+    "the snapshot": "pipeline.storage.workspace:Workspace.commit_snapshot",
     "validate": "pipeline.stages.validate:require_passed",
-    "normalize": "informer.scaler:Scaler.save",
-    "window": "pipeline.stages.window:choose_window",
-    "train": "informer.patched:PatchInformer.finish",
-    "evaluate": "pipeline.serving:log_model",
-    "register, before the version": "pipeline.registry:Registry.add",
-    "register, after the version": "pipeline.registry:Registry.point",
-    "the gate": "pipeline.comparison:compare",
-    "promote, between deciding and moving the alias": "pipeline.registry:Registry.apply",
+    "normalize": "informer.features.scaler:Scaler.save",
+    "window": "pipeline.stages.window:choose_shape",
+    "train": "informer.methods.patched.method:PatchedInformer.refit",
+    "evaluate": "pipeline.registry.serving:log_model",
+    "register, before the version": "pipeline.registry.models:Registry.add",
+    "register, after the version": "pipeline.registry.models:Registry.point",
+    "the gate": "pipeline.promotion.gate:compare",
+    "promote, between deciding and moving the alias": "pipeline.registry.models:Registry.apply",
     "the forecast, before its file is in place": "fsspec.implementations.local:LocalFileSystem.mv",
-    "the report": "pipeline.report:render",
+    "the report": "pipeline.reporting.report:render",
 }
 KILLER = """
 import os, pkgutil, signal, sys
@@ -140,7 +140,7 @@ def mlflow_down(folder: Path) -> None:
 
 def corrupt_artifact(folder: Path) -> None:
     """The challenger's weights rot between being logged and being gated."""
-    ends(start(folder, kill="pipeline.promotion:Promotion.verdict"), -signal.SIGKILL)
+    ends(start(folder, kill="pipeline.promotion.decisions:Promotion.verdict"), -signal.SIGKILL)
     weights = max(folder.glob("state/artifacts/**/weights.safetensors"), key=os.path.getmtime)
     weights.write_bytes(weights.read_bytes()[:-4] + b"rot!")
 

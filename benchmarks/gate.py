@@ -9,22 +9,21 @@ from itertools import product
 
 import pandas as pd
 
-from informer.method import Session
-from informer.model import Model
-from informer.prediction import forecast
-from informer.settings import Settings
-from informer.split import Split
-from pipeline.comparison import compare
-from pipeline.gate import GateSettings, judge
-from pipeline.monitoring import matched
+from informer.data import Split
+from informer.evaluation import score_table, with_actuals
+from informer.methods import parse_keywords
+from informer.model import Model, predict
+from pipeline.params import GateSettings
 from pipeline.project import Project
-from pipeline.sources import Source
+from pipeline.promotion.comparison import compare
+from pipeline.promotion.gate import judge
+from pipeline.sources.source import Source
 
 SPANS = {"ETTh1": "2018-02-01", "ECL_7clients": "2014-06-01"}
 NIGHTS = 30
 GATES = {
     f"margin {margin}, consistency {consistency}, stale {stale}": GateSettings(
-        margin, consistency, 5, stale
+        margin=margin, consistency=consistency, min_days=5, stale_days=stale
     )
     for margin, consistency, stale in product((0.002, 0.01, 0.03), (0.6, 0.8), (7, 21))
 }
@@ -32,15 +31,14 @@ GATES = {
 
 def realised(name: str, first: str) -> dict[str, float]:
     """Each policy's error, as a share of the error of never promoting."""
-    settings = Settings.from_keywords({"paths": "linear"})
+    settings = parse_keywords({"paths": "linear"})
     whole = Source.named(Project.find(), f"{os.environ['INFORMER_DATA_MIRROR']}/{name}.csv").read(
         settings.data
     )
     ends = whole.times.searchsorted(pd.date_range(first, periods=NIGHTS))
     tables = [whole.cut(whole.starts[:-1], end) for end in ends[:, None]]
     models = [
-        Model.fit(settings, table, Split.by_horizon(table, 24, gate=True), Session())
-        for table in tables
+        Model.fit(settings, table, Split.by_horizon(table, 24, gate=True)) for table in tables
     ]
     compared = cache(
         lambda night, champion: compare(models[night], models[champion], tables[night])
@@ -48,9 +46,8 @@ def realised(name: str, first: str) -> dict[str, float]:
 
     @cache
     def error(night: int, model: int) -> float:
-        return float(
-            matched(forecast(models[model], tables[night]).assign(origin=0), whole)["mae"].mean()
-        )
+        forecasts = predict(models[model], tables[night]).frame.assign(origin=0)
+        return float(score_table(with_actuals(forecasts, whole), in_deviations=True)["mae"].item())
 
     totals = {"every night": sum(error(night, night) for night in range(NIGHTS))}
     for title, gate in GATES.items():

@@ -8,9 +8,9 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 from informer.settings import DataSettings
-from pipeline.benchmark import benchmark
 from pipeline.project import Project
-from pipeline.sources import Source
+from pipeline.sources.source import Source
+from pipeline.workflows.benchmark import benchmark
 
 
 def ours() -> tuple[float, float]:

@@ -15,8 +15,8 @@ from multiprocessing import get_context
 import torch
 
 from benchmarks import contenders
-from informer.device import choose_device
-from informer.memory import reused_memory
+from informer.nn.device import choose_device
+from informer.nn.memory import reused_memory
 
 SHAPES = {(96, 48, 24): 4, (336, 336, 720): 2}  # and how many turns each gets
 DEVICE = choose_device("auto")
@@ -61,7 +61,7 @@ def main() -> None:
                 if run[2] == "train"
             }
             for name, precision, mode in runs * turns:
-                # Importing `informer` turns huge pages on, and the peers are to run as shipped.
+                # The `informer` command turns huge pages on, and the peers are to run as shipped.
                 os.environ["THP_MEM_ALLOC_ENABLE"] = str(int(name == "ours"))
                 seconds, peak[name, precision] = (
                     pools[name, precision].submit(_turn, name, precision, lengths, mode).result()

@@ -8,6 +8,10 @@ class InformerError(Exception):
     """A mistake in data, settings or set-up. The message names the cause and the remedy."""
 
 
+class ForecastWarning(UserWarning):
+    """A forecast was made, but a series was left out of it, or a value was set aside."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InformerError:
     """An error for a mistyped name, with the nearest known one."""
     known = list(known)

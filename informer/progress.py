@@ -1,35 +1,22 @@
-"""A progress bar with the time remaining on a terminal, and occasional plain lines anywhere else."""
+"""How a long piece of work shows its progress, and keeps it."""
 
-import sys
-import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
 
 
-class Progress:
-    def __init__(self, title: str, total: int, done: int = 0) -> None:
-        self.title, self.total, self.first = title, total, done
-        self.live = sys.stderr.isatty()
-        self.started = self.shown = time.monotonic()
-        self.drawn = False
+@dataclass(frozen=True)
+class Tracker:
+    """Where a fit reports to. A method that learns in one go needs none of it."""
 
-    def update(self, done: int, detail: str = "") -> None:
-        now = time.monotonic()
-        if now - self.shown < (0.2 if self.live else 10):
-            return
-        left = round((now - self.started) * (self.total - done) / max(1, done - self.first))
-        bar = f" [{'#' * (24 * done // self.total):.<24}]" if self.live else ""
-        line = f"{self.title}{bar} {done}/{self.total}, {left // 60}:{left % 60:02} left"
-        line += f", {detail}" if detail else ""
-        print(
-            f"\r\x1b[K{line}" if self.live else line,
-            end="\n" * (not self.live),
-            file=sys.stderr,
-            flush=True,
-        )
-        self.shown, self.drawn = now, self.live
+    title: str = "Training"
+    checkpoint: Path | None = None  # training resumes from this file, if it exists
+    log: Callable[[int, dict[str, float]], None] = lambda step, losses: None
 
-    def __enter__(self) -> "Progress":
-        return self
 
-    def __exit__(self, *error: object) -> None:
-        if self.drawn:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+def progress_bar(title: str, total: int, done: int = 0) -> "tqdm[Any]":
+    """Drawn only on a terminal, and only once the work has taken a second."""
+    return tqdm(desc=title, total=total, initial=done, disable=None, leave=False, delay=1)

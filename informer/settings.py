@@ -1,148 +1,177 @@
-"""Every setting of a forecaster, grouped as in params.yaml, and the presets that fill them in."""
+"""The settings that every method shares, in the groups of params.yaml.
+
+A method adds its own to `ModelSettings` and `TrainSettings`; see `informer.methods`.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal, Self, get_type_hints
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from informer.errors import InformerError, unknown
-from informer.fields import at_least, parse, without_none
 
-Preset = Literal["default", "paper", "ridge", "seasonal_naive", "last_value"]
+Item = TypeVar("Item")
+# What a value must be, by the type of pydantic's error.
+WANTED = {
+    **dict.fromkeys(["int_type", "int_parsing", "int_from_float"], "a whole number"),
+    **dict.fromkeys(["float_type", "float_parsing"], "a number"),
+    **dict.fromkeys(["bool_type", "bool_parsing"], "true or false"),
+    "string_type": "text",
+    "dict_type": "a mapping from names to values",
+    "literal_error": "one of {expected}",
+    "greater_than": "above {gt}",
+    "greater_than_equal": "at least {ge}",
+    "less_than": "below {lt}",
+    "less_than_equal": "at most {le}",
+}
 
 
-@dataclass(frozen=True)
-class DataSettings:
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+OneOrMore = Annotated[tuple[Item, ...], BeforeValidator(_as_list)]
+NumberOrText = Annotated[float | str, Field(union_mode="left_to_right")]
+Level = Annotated[float, Field(ge=0.001, lt=1)]
+
+
+class Group(BaseModel):
+    """One section of params.yaml: checked when it is made, and never changed."""
+
+    # YAML reads a column named 7 as a number.
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], section: str) -> Self:
+        """Checks plain or NumPy values. A mistake is named as `section.key`."""
+        try:
+            return cls.model_validate(plain(values))
+        except ValidationError as failure:
+            error = failure.errors()[0]
+        if error["type"] == "value_error":  # from a validator, which words its own message
+            raise InformerError(str(error["ctx"]["error"]))
+        key = f"{section}.{error['loc'][0]}"
+        if error["type"] == "extra_forbidden":
+            raise unknown("setting", key, [f"{section}.{name}" for name in cls.model_fields])
+        if error["type"] in WANTED:
+            wanted = (
+                WANTED[error["type"]].format_map(error.get("ctx", {})).replace("' or '", "', '")
+            )
+            raise InformerError(f"{key} must be {wanted}, not {error['input']!r}.")
+        raise InformerError(f"{key} cannot be {error['input']!r}. {error['msg']}.")
+
+    def changed(self, **values: Any) -> Self:
+        """A copy with other values, which are not checked."""
+        return self.model_copy(update=values)
+
+
+class DataSettings(Group):
     """How to understand a table. Whatever is None is worked out from the table itself."""
 
-    time_column: tuple[str, ...] | None = None
-    id_column: tuple[str, ...] | None = None
-    target: str | None = None
-    features: Literal["M", "S", "MS"] | None = None
-    future_columns: tuple[str, ...] = ()
-    ignore_columns: tuple[str, ...] = ()
-    missing_values: tuple[float | str, ...] = ()
-    encoding: str | None = None
-    decimal: Literal[".", ","] | None = None
-    day_first: bool | None = None
-    timezone: str | None = None
-    freq: str | None = None
-    holidays: str | None = None
-    bounds: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)
+    time_column: OneOrMore[str] | None = Field(None, description="The columns that hold time.")
+    id_column: OneOrMore[str] | None = Field(
+        None, description="The columns that tell the series of a long table apart."
+    )
+    target: str | None = Field(None, description="The one column to forecast.")
+    features: Literal["M", "S", "MS"] | None = Field(
+        None,
+        description="M forecasts every column of numbers, MS the target from all columns, and S "
+        "the target from itself.",
+    )
+    future_columns: OneOrMore[str] = Field((), description="Inputs that are known in advance.")
+    ignore_columns: OneOrMore[str] = Field((), description="Columns to leave out.")
+    missing_values: OneOrMore[NumberOrText] = Field(
+        (), description="Codes that mean a missing value, such as -999 or ERR."
+    )
+    encoding: str | None = Field(None, description="The encoding of a text file.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    day_first: bool | None = Field(None, description="Whether 01/02/2024 is in February.")
+    timezone: str | None = Field(None, description="The data's zone, such as Europe/Berlin.")
+    freq: str | None = Field(None, description="A step to average the rows into, such as 1h.")
+    holidays: str | None = Field(
+        None, description="A country or region, such as DE-BY, whose public holidays are an input."
+    )
+    bounds: dict[str, tuple[float | None, float | None]] = Field(
+        {}, description="The lowest and highest forecast of each column, as {load: [0, null]}."
+    )
+
+    @model_validator(mode="after")
+    def _bounds_are_in_order(self) -> Self:
+        for name, (low, high) in self.bounds.items():
+            if low is not None and high is not None and low > high:
+                raise ValueError(
+                    f"data.bounds for {name!r} must be [lowest, highest], in that order."
+                )
+        return self
 
 
-@dataclass(frozen=True)
-class WindowSettings:
-    """Steps read, steps that start the decoder, and steps forecast."""
+class WindowSettings(Group):
+    """How many steps a forecast reads, and how many it gives."""
 
-    seq_len: int | None = at_least(1, None)
-    label_len: int | None = at_least(0, None)
-    pred_len: int = at_least(1, 24)
+    seq_len: int | None = Field(None, ge=1, description="The look-back: how many steps are read.")
+    label_len: int | None = Field(
+        None, ge=0, description="How many of the latest steps start an Informer's decoder."
+    )
+    pred_len: int = Field(24, ge=1, description="The horizon: how many steps are forecast.")
 
-
-@dataclass(frozen=True)
-class ModelSettings:
-    """The network, under Informer's own names. A list in `e_layers` makes an InformerStack."""
-
-    preset: Preset = "default"
-    d_model: int = at_least(2, 48)
-    n_heads: int = at_least(1, 4)
-    e_layers: tuple[int, ...] = at_least(1, (2,))
-    d_layers: int = at_least(1, 1)
-    d_ff: int = at_least(1, 96)
-    factor: int = at_least(1, 3)
-    dropout: float = at_least(0, 0.2, below=1)
-    attn: Literal["prob", "full"] = "prob"
-    embed: Literal["timeF", "fixed", "learned"] = "timeF"
-    activation: Literal["gelu", "relu"] = "gelu"
-    distil: bool = True
-    mix: bool = False
-    padding: Literal[0, 1] = 0
-    pre_norm: bool = True
-    paths: Literal["both", "linear", "network"] = "both"
-    quantiles: tuple[float, ...] = at_least(0.001, (0.1, 0.9), below=1)
+    @model_validator(mode="after")
+    def _start_token_fits(self) -> Self:
+        if self.seq_len and (self.label_len or 0) > self.seq_len:
+            raise ValueError("window.label_len cannot be larger than window.seq_len.")
+        return self
 
 
-@dataclass(frozen=True)
-class TrainSettings:
-    """The optimiser's recipe. Training ends at `max_steps` or after `epochs`, whichever is first."""
+class ModelSettings(Group):
+    """Which method forecasts, and what it gives beside the point forecast."""
 
-    seed: int = at_least(0, 0)
-    max_steps: int | None = at_least(1, 1000)
-    epochs: int = at_least(1, 12)
-    batch_size: int = at_least(1, 128)
-    learning_rate: float = at_least(0, 2e-3)
-    schedule: Literal["cosine", "halving"] = "cosine"
-    patience: int = at_least(1, 4)
-    clip: float = at_least(1e-9, 1.0)
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    device: str = "auto"
+    preset: str = Field(
+        "default", description="The method: a built-in name, or package.module:Class."
+    )
+    quantiles: OneOrMore[Level] = Field((0.1, 0.9), description="The quantiles to forecast.")
+
+    @property
+    def levels(self) -> list[float]:
+        """The quantiles, each once and in rising order."""
+        return sorted(set(self.quantiles))
 
 
-PAPER: dict[str, dict[str, Any]] = {
-    "model": {
-        "d_model": 512,
-        "n_heads": 8,
-        "d_ff": 2048,
-        "factor": 5,
-        "dropout": 0.05,
-        "mix": True,
-        "pre_norm": False,
-    },
-    "train": {
-        "max_steps": None,
-        "epochs": 6,
-        "batch_size": 32,
-        "learning_rate": 1e-4,
-        "schedule": "halving",
-        "patience": 3,
-    },
-}
+class TrainSettings(Group):
+    """How a method is fitted."""
+
+    seed: int = Field(0, ge=0, description="The seed of everything that is random.")
+    device: str = Field(
+        "auto", description="Where a method that can use a GPU runs: auto, cpu, cuda or cuda:N."
+    )
 
 
 @dataclass(frozen=True)
 class Settings:
+    """All that decides a fit. `informer.methods.parse_settings` makes it from plain values."""
+
     data: DataSettings
     window: WindowSettings
     model: ModelSettings
     train: TrainSettings
 
-    def __post_init__(self) -> None:
-        window, model = self.window, self.model
-        if model.d_model % model.n_heads:
-            raise InformerError(
-                f"model.d_model ({model.d_model}) must be a multiple of "
-                f"model.n_heads ({model.n_heads})."
-            )
-        for name, (low, high) in self.data.bounds.items():
-            if low is not None and high is not None and low > high:
-                raise InformerError(
-                    f"data.bounds for {name!r} must be [lowest, highest], in that order."
-                )
-        if window.seq_len and (window.label_len or 0) > window.seq_len:
-            raise InformerError("window.label_len cannot be larger than window.seq_len.")
-
-    @classmethod
-    def from_groups(cls, groups: Mapping[str, Any]) -> Self:
-        """Parses {"model": {"d_model": 64}, ...}. An absent or None value takes the preset's."""
-        given = {name: without_none(groups.get(name) or {}) for name in GROUPS}
-        preset = PAPER if given["model"].get("preset") == "paper" else {}
-        return cls(
-            **{
-                name: parse(group, preset.get(name, {}) | given[name], name)
-                for name, group in GROUPS.items()
-            }
-        )
-
-    @classmethod
-    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
-        """Parses {"d_model": 64, ...}: no two groups share a key."""
-        group_of = {key.name: name for name, group in GROUPS.items() for key in fields(group)}
-        groups: dict[str, dict[str, Any]] = {}
-        for key, value in keywords.items():
-            if key not in group_of:
-                raise unknown("setting", key, group_of)
-            groups.setdefault(group_of[key], {})[key] = value
-        return cls.from_groups(groups)
+    def to_groups(self) -> dict[str, dict[str, Any]]:
+        return {name: getattr(self, name).model_dump() for name in GROUPS}
 
 
-GROUPS = get_type_hints(Settings)
+GROUPS = ("data", "window", "model", "train")
+
+
+def plain(value: Any) -> Any:
+    """With Python's own numbers and lists in place of NumPy's and pandas'."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return value
+
+
+def without_none(values: Mapping[str, Any]) -> dict[str, Any]:
+    """In params.yaml, null asks for the default."""
+    return {key: value for key, value in values.items() if value is not None}

@@ -1,58 +1,80 @@
-"""params.yaml, parsed once into frozen settings."""
+"""params.yaml: its sections, and overrides of them."""
 
 import copy
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import yaml
+from pydantic import Field
 
 from informer.errors import InformerError, unknown
-from informer.fields import at_least, parse, without_none
-from informer.settings import GROUPS, Settings
-from pipeline.gate import GateSettings
+from informer.settings import GROUPS, Group, Settings, without_none
 
-BASELINES = ("ridge", "seasonal_naive")
-
-
-@dataclass(frozen=True)
-class MonitorSettings:
-    max_ratio: float = at_least(0, 1.1)
-    nights: int = at_least(1, 7)
-    stale_days: float = at_least(0, 2.0)
+SECTIONS = (*GROUPS, "candidates", "gate", "monitor", "nightly")
+MAIN = "main"  # the candidate that has the settings as they stand
+CANDIDATE_KEYS = re.compile(r"model\.|train\.|window\.(seq|label)_len")
 
 
-@dataclass(frozen=True)
-class Dataset:
+class SourceSettings(Group):
+    """The keys of `data` that say which table is meant. The others say how to read it."""
+
+    source: str = Field("demo", description="A catalogue name, file, folder or address.")
+    as_of: str | None = Field(None, description="Use only the rows stamped before this time.")
+    name: str | None = Field(None, description="The name of the registered model.")
+
+
+class GateSettings(Group):
+    margin: float = Field(
+        0.002, ge=0, lt=1, description="The share of the champion's error that a win must remove."
+    )
+    consistency: float = Field(
+        0.6, ge=0, le=1, description="The share of the gate's days on which a winner must be ahead."
+    )
+    min_days: int = Field(5, ge=1, le=14, description="The fewest days that allow a verdict.")
+    stale_days: float = Field(
+        7.0, ge=0, description="A champion this many days behind gives way without a clear win."
+    )
+
+
+class MonitorSettings(Group):
+    max_ratio: float = Field(
+        1.1, ge=0, description="The error, over seasonal naive's, above which a forecast is poor."
+    )
+    nights: int = Field(7, ge=1, description="How many of the latest forecasts an alert looks at.")
+    stale_days: float = Field(
+        2.0, ge=0, description="How many days late the newest row may be without an alert."
+    )
+
+
+class Dataset(Group):
     """One entry of `nightly.datasets`."""
 
-    source: str = "demo"
-    retrain: str | None = "0 2 * * *"  # cron, or the URI of an Airflow asset
-    forecast: str | None = "0 5 * * *"
-    reveal_from: str | None = None  # for data that has ended: the first night's cut-off
-    name: str | None = None
-    set: dict[str, Any] = field(default_factory=dict)
+    source: str = Field(description="As data.source. By default it is the entry's key.")
+    retrain: str | None = Field("0 2 * * *", description="A cron line, or an Airflow asset's URI.")
+    forecast: str | None = Field("0 5 * * *", description="A cron line, or an Airflow asset's URI.")
+    reveal_from: str | None = Field(
+        None, description="For data that has ended: the first night's cut-off."
+    )
+    name: str | None = Field(None, description="The name of the registered model.")
+    set: dict[str, Any] = Field({}, description="Overrides of params.yaml, for this data set.")
 
 
-@dataclass(frozen=True)
-class Nightly:
-    timezone: str = "UTC"
-    timeout_hours: float = at_least(0.001, 4.0)
-    retries: int = at_least(0, 3)
-    retry_minutes: float = at_least(0, 5.0)
-    datasets: dict[str, Any] = field(default_factory=dict)
+class Nightly(Group):
+    timezone: str = Field("UTC", description="Of the schedules, and of data that has no zone.")
+    timeout_hours: float = Field(4.0, ge=0.001, description="How long a task may run.")
+    retries: int = Field(3, ge=0, description="How often a task is repeated after a passing fault.")
+    retry_minutes: float = Field(5.0, ge=0, description="The pause before a task is repeated.")
+    datasets: dict[str, Any] = Field({}, description="The data sets that get DAGs, by key.")
 
     def dataset(self, key: str) -> Dataset:
         if key not in self.datasets:
             raise unknown("nightly data set", key, self.datasets)
-        return parse(
-            Dataset, {"source": key} | (self.datasets[key] or {}), f"nightly.datasets.{key}"
-        )
-
-
-SECTIONS = (*GROUPS, "candidates", "gate", "monitor", "nightly")
+        entry = {"source": key} | (self.datasets[key] or {})
+        return Dataset.parse(entry, f"nightly.datasets.{key}")
 
 
 class _Loader(yaml.SafeLoader):
@@ -68,11 +90,12 @@ _Loader.add_constructor(
 
 @dataclass(frozen=True)
 class Params:
+    """The methods are imported only when `settings` is first used, which a DAG file never does."""
+
     tree: dict[str, Any]  # as in the file, with overrides applied
     source: str
     as_of: str | None
     name: str | None  # of the registered model
-    settings: Settings
     gate: GateSettings
     monitor: MonitorSettings
     nightly: Nightly
@@ -94,29 +117,37 @@ class Params:
             if not isinstance(keys, dict | None):
                 raise InformerError(f"{section} must hold keys and values, not {keys!r}.")
         tree = {section: tree.get(section) or {} for section in SECTIONS}
-        data = dict(tree["data"])
-        source, as_of, name = (data.pop(key, None) for key in ("source", "as_of", "name"))
+        about_source = {key: tree["data"].get(key) for key in SourceSettings.model_fields}
+        data = SourceSettings.parse(without_none(about_source), "data")
         return cls(
             tree,
-            str(source or "demo"),
-            None if as_of is None else str(as_of),
-            None if name is None else str(name),
-            Settings.from_groups(tree | {"data": data}),
-            parse(GateSettings, without_none(tree["gate"]), "gate"),
-            parse(MonitorSettings, without_none(tree["monitor"]), "monitor"),
-            parse(Nightly, without_none(tree["nightly"]), "nightly"),
+            data.source,
+            data.as_of,
+            data.name,
+            GateSettings.parse(without_none(tree["gate"]), "gate"),
+            MonitorSettings.parse(without_none(tree["monitor"]), "monitor"),
+            Nightly.parse(without_none(tree["nightly"]), "nightly"),
         )
+
+    @cached_property
+    def settings(self) -> Settings:
+        from informer.methods import parse_settings
+
+        data = self.tree["data"]
+        reading = {key: data[key] for key in data if key not in SourceSettings.model_fields}
+        return parse_settings(self.tree | {"data": reading})
 
     def updated(self, overrides: Mapping[str, Any]) -> Self:
         tree = copy.deepcopy(self.tree)
+        if "model.preset" in overrides:
+            _drop_unshared(tree, overrides["model.preset"])
         for key, value in overrides.items():
             # Below data.bounds and a candidate, the rest of the key is one name, dots and all.
             *parents, last = key.split(".", 3 if key.startswith("nightly.") else 2)
             if not parents and last not in SECTIONS:
                 known = [f"{section}.{name}" for section in tree for name in tree[section]]
-                raise unknown(
-                    "setting", key, [name for name in known if name.endswith(f".{key}")] or known
-                )
+                same_ending = [name for name in known if name.endswith(f".{key}")]
+                raise unknown("setting", key, same_ending or known)
             node = tree
             for parent in parents:
                 if not isinstance(node.get(parent), dict):
@@ -126,27 +157,31 @@ class Params:
         return self.of(tree)
 
     def candidates(self) -> dict[str, Settings]:
-        """Everything that a night fits: these settings, the listed variations, and the baselines."""
-        found = {"main": self.settings}
+        """These settings, and the variations that are listed under `candidates`."""
+        from informer.methods import BASELINES
+
+        found = {MAIN: self.settings}
         for name, overrides in self.tree["candidates"].items():
-            free = r"model\.|train\.|window\.(seq|label)_len"
-            if name in (*found, *BASELINES) or not re.fullmatch(r"[\w-]+", str(name)):
+            if name in (MAIN, *BASELINES) or not re.fullmatch(r"[\w-]+", str(name)):
                 raise InformerError(
                     f"A candidate cannot be called {name!r}; choose another plain word."
                 )
-            if not isinstance(overrides, dict) or not all(re.match(free, key) for key in overrides):
+            if not isinstance(overrides, dict) or not all(map(CANDIDATE_KEYS.match, overrides)):
                 raise InformerError(
                     f"candidates.{name} must map keys such as model.d_model, train.seed or "
                     "window.seq_len to values; the data and the horizon are the same for all."
                 )
             found[name] = self.updated(overrides).settings
-        return found | {name: self.baseline(name).settings for name in BASELINES}
+        return found
 
-    def baseline(self, preset: str) -> Self:
-        """The same data and horizon, for a baseline with a look-back of its own."""
-        return self.updated(
-            {"model.preset": preset, "window.seq_len": None, "window.label_len": None}
-        )
+    def baselines(self) -> dict[str, Settings]:
+        """The same data and horizon for each baseline, with a look-back of its own."""
+        from informer.methods import BASELINES
+
+        own_window = {"window.seq_len": None, "window.label_len": None}
+        return {
+            name: self.updated({"model.preset": name} | own_window).settings for name in BASELINES
+        }
 
     def get(self, key: str) -> Any:
         group, name = key.split(".")
@@ -161,6 +196,15 @@ class Params:
         }
         tree = {section: watched.get(section, {}) | keys for section, keys in self.tree.items()}
         return yaml.safe_dump(tree, sort_keys=False)
+
+
+def _drop_unshared(tree: dict[str, Any], new_preset: str | None) -> None:
+    """Takes out the settings of a user's method, where another method is to run in its place."""
+    from informer.methods import own_keys
+
+    for key in own_keys(tree["model"].get("preset")) - own_keys(new_preset):
+        section, name = key.split(".")
+        tree[section].pop(name, None)
 
 
 def parse_overrides(pairs: Iterable[str]) -> dict[str, Any]:

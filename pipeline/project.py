@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -38,6 +39,8 @@ class Project:
         # `dvc exp run --temp` runs in a copy, and names the original in DVC_ROOT.
         given = os.environ.get("DVC_ROOT")
         root = Path(given or next(around, here)).resolve()
+        if str(root) not in sys.path:  # so that model.preset can name a module of the project
+            sys.path.append(str(root))
         state = Path(os.environ.get("INFORMER_STATE") or root / "state").resolve()
         return cls(
             root,

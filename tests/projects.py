@@ -12,10 +12,10 @@ from pathlib import Path
 import pandas as pd
 
 from pipeline import project
-from pipeline.job import Job
+from pipeline.jobs.job import Job
 from pipeline.params import Params, parse_overrides
-from pipeline.promotion import Promotion
-from pipeline.registry import Registry
+from pipeline.promotion.decisions import Promotion
+from pipeline.registry.models import Registry
 from tests.data import hourly
 
 BIN = Path(sys.executable).parent

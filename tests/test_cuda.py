@@ -4,7 +4,8 @@ import pytest
 import torch
 from pandas.testing import assert_frame_equal
 
-from informer import Forecaster, step
+from informer import Forecaster
+from informer.nn import step
 from tests.data import TINY, hourly
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -17,7 +18,7 @@ def test_a_model_trained_on_a_gpu_forecasts_the_same_on_a_cpu(settings, tmp_path
     frame = hourly()
     frame.loc[100:103, "load"] = None
     model = Forecaster(**TINY, **settings).fit(frame)
-    assert model.model.intervals.width.is_cuda
+    assert model.model.method.device.startswith("cuda")
     model.save(tmp_path)
     assert_frame_equal(
         Forecaster.load(tmp_path).predict(frame), model.predict(frame), rtol=1e-3, atol=1e-2

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import yaml
 
-from pipeline import fingerprint
+from informer.methods.catalogue import BUILT_IN
 from pipeline.params import Params
+from pipeline.provenance import fingerprint
 from tests.projects import NAME
 
 REPOSITORY = Path(__file__).parents[1]
@@ -61,23 +62,6 @@ def test_repro_reruns_what_a_change_affects_and_its_run_can_be_promoted(empty):
     assert (empty.root / "data/validation/checks.json").exists()
 
 
-def test_a_change_of_code_reaches_the_stages_that_import_it(tmp_path, monkeypatch):
-    for package in ("informer", "pipeline"):
-        shutil.copytree(REPOSITORY / package, tmp_path / package)
-    monkeypatch.setattr(fingerprint, "PACKAGE", tmp_path / "pipeline")
-
-    def affected(module):
-        before = {stage: fingerprint.stage_code(stage) for stage in fingerprint.STAGES}
-        with (tmp_path / module).open("a") as file:
-            file.write("CHANGED = True\n")
-        return {stage for stage in before if fingerprint.stage_code(stage) != before[stage]}
-
-    assert affected("informer/attention.py") == {"train", "evaluate"}
-    assert affected("pipeline/validation.py") == {"validate"}
-    assert affected("pipeline/plots.py") == {"evaluate"}
-    assert affected("pipeline/report.py") == set()
-
-
 def test_the_graph_and_the_code_name_the_same_stages():
     assert list(yaml.safe_load((REPOSITORY / "dvc.yaml").read_text())["stages"]) == [
         "snapshot",
@@ -92,5 +76,6 @@ def test_params_yaml_shows_every_setting_at_its_default():
         bare.gate,
         bare.monitor,
     )
-    for group, keys in vars(bare.settings).items():
-        assert set(vars(keys)) <= set(shipped.tree[group])
+    for entry in BUILT_IN.values():
+        for name, group in entry.groups.items():
+            assert set(group.model_fields) <= set(shipped.tree[name])

@@ -14,9 +14,10 @@ from hypothesis import strategies as st
 from informer import InformerError
 from informer.reading import read
 from informer.settings import DataSettings
-from pipeline import files, snapshot
 from pipeline.errors import PassingFault
-from pipeline.export import as_csv
+from pipeline.sources import files
+from pipeline.storage import snapshots
+from pipeline.storage.export import as_csv
 from tests.data import hourly
 
 
@@ -194,14 +195,14 @@ def test_a_snapshot_reads_back_equal(tmp_path_factory, zone, freq, long):
     )
     frame = pd.concat([frame.assign(id="z"), frame[20:].assign(id="007")]) if long else frame
     table, folder = read(frame, DataSettings()), tmp_path_factory.mktemp("snapshot")
-    snapshot.save(table, folder)
-    assert snapshot.digest(snapshot.load(folder)) == snapshot.digest(table)
-    pd.testing.assert_frame_equal(snapshot.load(folder).to_frame(), table.to_frame())
+    snapshots.save(table, folder)
+    assert snapshots.digest(snapshots.load(folder)) == snapshots.digest(table)
+    pd.testing.assert_frame_equal(snapshots.load(folder).to_frame(), table.to_frame())
 
 
 def test_a_new_day_changes_one_file_of_a_snapshot(tmp_path):
     for rows in (2000, 2024):
-        snapshot.save(read(hourly(2024)[:rows], DataSettings()), tmp_path / str(rows))
+        snapshots.save(read(hourly(2024)[:rows], DataSettings()), tmp_path / str(rows))
     changed = [
         path.name
         for path in (tmp_path / "2024").glob("*.parquet")

@@ -13,26 +13,25 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from informer.method import Session
+from informer.data import Part, Split
+from informer.evaluation import diagnose
+from informer.features import Panel, Scaler, Shape
+from informer.features.panel import longest_gap
+from informer.methods import parse_keywords
 from informer.model import Model
+from informer.progress import Tracker
 from informer.reading import read
-from informer.scaler import Scaler
-from informer.scores import Scores
-from informer.settings import DataSettings, Settings
-from informer.split import Part, Split
-from informer.windows import Windows, longest_gap
+from informer.settings import DataSettings
 from tests.data import TINY, hourly
-
-CPU = torch.device("cpu")
 
 
 def table_of(frame):
     return read(frame, DataSettings())
 
 
-def fit(table, session=None, **settings):
+def fit(table, tracker=None, **settings):
     split = Split.by_horizon(table, 24, gate=True)
-    return Model.fit(Settings.from_keywords(TINY | settings), table, split, session or Session())
+    return Model.fit(parse_keywords(TINY | settings), table, split, tracker=tracker)
 
 
 def same(first, second):
@@ -54,7 +53,7 @@ def test_gate_rows_reach_no_weight_and_validation_rows_no_scaler(preset):
     other_gate = fit(scrambled(table, split.held_out.starts[0]), preset=preset)
     other_validation = fit(scrambled(table, split.validation.starts[0]), preset=preset)
     assert same(model.method, other_gate.method)
-    assert same(model.intervals, other_gate.intervals)
+    np.testing.assert_equal(vars(model.calibration), vars(other_gate.calibration))
     assert not same(model.method, other_validation.method)
     for name in ("mean", "std", "reach", "shapes"):
         assert np.array_equal(getattr(model.scaler, name), getattr(other_validation.scaler, name))
@@ -65,25 +64,23 @@ def test_a_forecast_reads_nothing_from_its_origin_on(settings):
     frame = hourly(800)
     frame.loc[695:703, "load"] = np.nan  # a gap that the origin cuts through
     table = table_of(frame)
-    model, origin = fit(table, **settings), torch.tensor([700])
+    model, origin = fit(table, **settings), np.array([700])
     plain, changed = (
-        next(model.forecasts(model.windows(each, each.ends), origin, [0.1]))
+        next(model.backtest(model.panel(each, each.ends), origin, [0.1]))
         for each in (table, scrambled(table, 700))
     )
-    assert torch.equal(plain.forecast, changed.forecast)
-    assert torch.equal(plain.bands, changed.bands)
+    assert np.array_equal(plain.point, changed.point)
+    assert np.array_equal(plain.quantiles, changed.quantiles)
 
 
 @pytest.mark.parametrize("settings", [{"paths": "network"}, {"preset": "paper"}], ids=str)
 def test_a_forecast_is_the_same_at_any_batch_size(settings):
     table = table_of(hourly(800))
     model = fit(table, **settings)
-    windows, origins = model.windows(table, table.ends), torch.arange(700, 730)
-    together = next(model.forecasts(windows, origins, [])).forecast
-    apart = torch.cat(
-        [next(model.forecasts(windows, origin, [])).forecast for origin in origins.split(1)]
-    )
-    torch.testing.assert_close(apart, together, atol=1e-3, rtol=0)
+    panel, origins = model.panel(table, table.ends), np.arange(700, 730)
+    scaled = lambda origins: next(model.backtest(panel, origins)).standardised().forecast
+    apart = np.concatenate([scaled(origin) for origin in origins[:, None]])
+    np.testing.assert_allclose(apart, scaled(origins), atol=1e-3, rtol=0)
 
 
 def test_hourly_data_and_a_day_ahead_validate_on_28_days_and_gate_on_14():
@@ -106,8 +103,9 @@ def test_training_windows_stay_in_one_series_and_off_long_gaps(gaps, seq_len, pr
     for start, length in gaps:
         frame.loc[start : start + length - 1, "load"] = np.nan
     table = table_of(frame)
-    windows = Windows.of(table, Scaler.fit(table, table.ends, None), CPU)
-    usable = windows.trainable(Part(table.starts[:-1], table.ends), seq_len, pred_len)[0]
+    panel = Panel.of(table, Scaler.fit(table, table.ends, None))
+    shape = Shape(seq_len, 0, pred_len, 24, 1, 1, 0, table.schema.clock)
+    usable = panel.trainable(Part(table.starts[:-1], table.ends), shape)[0]
     blank = "".join("x" if np.isnan(value) else "." for value in frame["load"])
     assert usable.tolist() == [
         seq_len <= origin % 170 <= 170 - pred_len
@@ -117,31 +115,6 @@ def test_training_windows_stay_in_one_series_and_off_long_gaps(gaps, seq_len, pr
     ]
 
 
-def test_scores_skip_missing_actuals_and_are_safe_at_zeros():
-    actual, forecast = torch.tensor([[[-1.0, 1.0, 0.0]]]), torch.tensor([[[0.0, 3.0, 99.0]]])
-    scores, mask = Scores([0.1, 0.9]), torch.tensor([[[True, True, False]]])
-    scores.add(forecast, actual, mask, mean=torch.tensor(10.0), std=torch.tensor(10.0))  # 0 and 20
-    scores.add_bands(torch.stack([forecast - 1.5, forecast + 1], -1), actual, mask)
-    assert scores.summary() == pytest.approx(
-        {
-            "mae": 1.5,
-            "mse": 2.5,
-            "rmse": 2.5**0.5,
-            "mape": 1.5,
-            "mspe": 2.5,
-            "coverage": 0.5,
-            "pinball": 0.25,
-        }
-        | {
-            "mae_original": 15,
-            "mse_original": 250,
-            "rmse_original": 250**0.5,
-            "mape_original": 1,
-            "mspe_original": 1,
-        }
-    )
-
-
 @pytest.mark.parametrize(
     ("preset", "flags"),
     [("last_value", ["flat", "copy"]), ("seasonal_naive", ["copy"]), ("default", [])],
@@ -149,16 +122,15 @@ def test_scores_skip_missing_actuals_and_are_safe_at_zeros():
 def test_flat_forecasts_and_delayed_copies_are_flagged(preset, flags):
     table = table_of(hourly())
     model = fit(table, preset=preset)
-    found = model.score(
-        model.windows(table, table.ends), Split.by_horizon(table, 24, gate=True).held_out
-    ).flags()
+    held_out = Split.by_horizon(table, 24, gate=True).held_out
+    found = diagnose(model.backtest_sample(model.panel(table, table.ends), held_out), model.shape)
     assert [word for word in ("flat", "copy") if word in " ".join(found)] == flags
 
 
 def test_training_stops_early_when_validation_stops_improving():
     steps = []
-    session = Session(log=lambda step, losses: steps.append(step))
-    fit(table_of(hourly()), session, paths="network", learning_rate=0, patience=2)
+    tracker = Tracker(log=lambda step, losses: steps.append(step))
+    fit(table_of(hourly()), tracker, paths="network", learning_rate=0, patience=2)
     assert steps == [2, 4, 6]
 
 
@@ -176,9 +148,9 @@ def test_interrupted_training_resumes_to_the_same_weights(settings, tmp_path):
         seen.append(step)
 
     with pytest.raises(KeyboardInterrupt):
-        fit(table, Session(checkpoint=checkpoint, log=interrupt), **settings)
+        fit(table, Tracker(checkpoint=checkpoint, log=interrupt), **settings)
     resumed = fit(
-        table, Session(checkpoint=checkpoint, log=lambda step, _: seen.append(step)), **settings
+        table, Tracker(checkpoint=checkpoint, log=lambda step, _: seen.append(step)), **settings
     )
     assert seen == sorted(set(seen))
     assert same(resumed.method, fit(table, **settings).method)
@@ -221,15 +193,15 @@ def test_a_wide_table_worked_on_in_blocks_gives_the_same_windows(monkeypatch):
     frame.loc[100:110, "temp"] = None
     table, views = table_of(frame), []
     for cells in (1 << 21, 2000):
-        monkeypatch.setattr("informer.table.BLOCK_CELLS", cells)
-        views.append(Windows.of(table, Scaler.fit(table, table.ends, None), CPU))
+        monkeypatch.setattr("informer.data.table.BLOCK_CELLS", cells)
+        views.append(Panel.of(table, Scaler.fit(table, table.ends, None)))
     for name in ("values", "observed", "seasonal", "anomaly"):
         torch.testing.assert_close(*(getattr(view, name) for view in views))
 
 
 def test_a_very_wide_table_takes_its_factors_from_a_spread_of_columns(monkeypatch):
-    monkeypatch.setattr("informer.linear.MOST_CHANNELS", 30)
+    monkeypatch.setattr("informer.methods.patched.others.MOST_CHANNELS", 30)
     frame = pd.concat([hourly(seed=i).set_index("date").add_suffix(i) for i in range(25)], axis=1)
-    factors = fit(table_of(frame), paths="linear").method.linear.factors
+    factors = fit(table_of(frame), paths="linear").method.linear.others.factors
     assert factors.any(0).sum() == 30
     torch.testing.assert_close(factors @ factors.T, torch.eye(24), atol=1e-4, rtol=0)

@@ -365,18 +365,16 @@ def test_a_wrong_setting_is_named(settings, message):
         Forecaster(**settings)
 
 
-def test_the_model_needs_none_of_the_pipelines_libraries():
-    script = "from informer import Forecaster; import sys; print(*sys.modules)"
+def test_the_model_needs_none_of_the_pipelines_libraries_and_leaves_the_environment_alone():
+    script = (
+        "import os, sys; before = dict(os.environ)\n"
+        "from informer import Forecaster; Forecaster()\n"
+        "import informer.methods.patched.method\n"
+        "assert dict(os.environ) == before; print(*sys.modules)"
+    )
     loaded = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+        [sys.executable, "-c", script], env={}, capture_output=True, text=True, check=True
     ).stdout.split()
     assert "torch" in loaded
-    assert not {
-        "mlflow",
-        "dvc",
-        "great_expectations",
-        "airflow",
-        "pipeline",
-        "yaml",
-        "holidays",
-    } & set(loaded)
+    pipelines = {"mlflow", "dvc", "great_expectations", "airflow", "pipeline", "yaml", "holidays"}
+    assert not pipelines & set(loaded)

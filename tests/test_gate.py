@@ -2,13 +2,14 @@ from dataclasses import replace
 
 import pytest
 
-from informer.method import Session
+from informer.data import Split
+from informer.methods import parse_keywords
 from informer.model import Model
 from informer.reading import read
-from informer.settings import DataSettings, Settings
-from informer.split import Split
-from pipeline.comparison import compare, face
-from pipeline.gate import Comparison, GateSettings, judge
+from informer.settings import DataSettings
+from pipeline.params import GateSettings
+from pipeline.promotion.comparison import Comparison, compare
+from pipeline.promotion.gate import face, judge
 from tests.data import hourly
 
 GATE = GateSettings(margin=0.01, consistency=0.6, min_days=5, stale_days=7)
@@ -33,10 +34,7 @@ def test_the_rule(comparison, behind, provisional, outcome):
 
 def fit(table, preset, gate=True, **more):
     return Model.fit(
-        Settings.from_keywords({"preset": preset, **more}),
-        table,
-        Split.by_horizon(table, 24, gate=gate),
-        Session(),
+        parse_keywords({"preset": preset, **more}), table, Split.by_horizon(table, 24, gate=gate)
     )
 
 

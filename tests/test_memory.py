@@ -4,7 +4,7 @@ import psutil
 import pytest
 import torch
 
-from informer.memory import reused_memory
+from informer.nn.memory import reused_memory
 
 SIZE = 200_000_000
 

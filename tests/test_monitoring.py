@@ -4,8 +4,8 @@ import pytest
 
 from informer.reading import read
 from informer.settings import DataSettings
-from pipeline import monitoring
-from pipeline.forecasts import ForecastStore
+from pipeline.reporting import monitoring
+from pipeline.storage.forecasts import ForecastStore
 from tests.data import hourly
 
 FRAME = hourly(1200)

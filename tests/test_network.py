@@ -6,18 +6,17 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from informer import InformerError, ops
-from informer.attention import Attention
-from informer.device import choose_device
-from informer.network import Informer
-from informer.settings import Settings
-from informer.training import learning_rate
+from informer import InformerError
+from informer.methods import parse_keywords
+from informer.nn import ops
+from informer.nn.attention import Attention
+from informer.nn.device import choose_device
+from informer.nn.network import Informer
+from informer.nn.training import learning_rate
 
 
 def settings(**keywords):
-    return Settings.from_keywords(
-        {"d_model": 16, "n_heads": 4, "d_ff": 16, "dropout": 0} | keywords
-    )
+    return parse_keywords({"d_model": 16, "n_heads": 4, "d_ff": 16, "dropout": 0} | keywords)
 
 
 @given(st.integers(1, 12), st.booleans())
@@ -59,7 +58,7 @@ def test_the_fast_linear_layer_has_the_values_and_gradients_of_the_plain_one():
 
 def test_dropout_drops_each_place_at_its_rate_and_keeps_the_mean():
     torch.manual_seed(0)
-    draws = torch.stack([ops.dropout(torch.ones(10, 50), 0.2) for _ in range(1000)])
+    draws = torch.stack([ops.dropout(torch.ones(10, 50), 0.2, True) for _ in range(1000)])
     assert set(draws.unique().tolist()) == {0.0, 1.25}
     assert ((draws == 0).float().mean(0) - 0.2).abs().max() < 0.06
     assert draws.mean() == pytest.approx(1, abs=0.01)

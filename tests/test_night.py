@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 from informer import InformerError
-from informer.training import ROUNDS
-from pipeline import commands
-from pipeline.job import Job
+from informer.nn.training import ROUNDS
+from pipeline.jobs.job import Job
 from pipeline.project import Project
-from pipeline.tracking import RunLog
+from pipeline.registry.runs import RunLog
+from pipeline.workflows import commands
 from tests.data import hourly
 from tests.projects import NAME, wait_for
 

@@ -7,16 +7,16 @@ import pandas as pd
 import pytest
 
 from informer import InformerError
-from pipeline import commands, forecasting
-from pipeline.registry import Registry
-from pipeline.tracking import RunLog
+from pipeline.registry.models import Registry
+from pipeline.registry.runs import RunLog
+from pipeline.workflows import commands, issuing
 from tests.projects import NAME
 
 NIGHTS = [("promoted", 1), ("promoted", 2), ("rejected", 3)]
 
 
 def issue(project, as_of="2024-03-12"):
-    return forecasting.issue(project.job(f"data.as_of={as_of}").existing(), project.promotion)[0]
+    return issuing.issue(project.job(f"data.as_of={as_of}").existing(), project.promotion)[0]
 
 
 def corrupt(project, number):

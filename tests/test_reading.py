@@ -7,13 +7,13 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from informer import InformerError
+from informer.methods import parse_keywords
 from informer.reading import read
-from informer.settings import Settings
 from tests.data import hourly
 
 
 def understood(frame, as_of=None, **data):
-    return read(frame, Settings.from_keywords(data).data, as_of=as_of)
+    return read(frame, parse_keywords(data).data, as_of=as_of)
 
 
 @pytest.mark.parametrize(

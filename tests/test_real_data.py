@@ -8,13 +8,13 @@ import pandas as pd
 import pytest
 
 from informer import Forecaster
+from informer.data import Split
 from informer.settings import DataSettings
-from informer.split import Split
-from pipeline.benchmark import benchmark
-from pipeline.checks import RULES, Expected, measure
-from pipeline.files import read_cells
 from pipeline.project import Project
-from pipeline.sources import Source
+from pipeline.quality.rules import RULES, Expected, measure
+from pipeline.sources.files import read_cells
+from pipeline.sources.source import Source
+from pipeline.workflows.benchmark import benchmark
 from tests.data import TINY
 
 BASELINES = pd.read_csv(Path(__file__).parent / "reference/baselines.csv")

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import torch
 
-from informer import attention
-from informer.network import Distil, Informer, Layer, recorded_attention
-from informer.settings import Settings
+from informer.methods import parse_keywords
+from informer.nn import attention
+from informer.nn.network import Distil, Informer, Layer, recorded_attention
 
 FILES = sorted((Path(__file__).parent / "reference").glob("*.npz"))
 CALENDAR = ("month", "day", "weekday", "hour", "minute")
@@ -77,7 +77,7 @@ def test_network_reproduces_the_authors_output(path, record, monkeypatch):
     stored = {key: torch.from_numpy(value) for key, value in stored.items()}
     n_in, n_out = config.pop("enc_in"), config.pop("c_out")
     del config["model"], config["freq"]
-    settings = Settings.from_keywords({"preset": "paper", **config})
+    settings = parse_keywords({"preset": "paper", **config})
     network = Informer(settings.model, n_in, n_out, stored["marks_enc"].shape[-1]).eval()
     weights = {key[8:]: value for key, value in stored.items() if key.startswith("weights.")}
     load_weights(network, weights)

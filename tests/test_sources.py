@@ -12,10 +12,10 @@ import yaml
 
 from informer import InformerError
 from informer.settings import DataSettings
-from pipeline import demo
 from pipeline.errors import PassingFault
 from pipeline.project import Project
-from pipeline.sources import Source
+from pipeline.sources import demo
+from pipeline.sources.source import Source
 from tests.data import hourly
 from tests.projects import free_port
 

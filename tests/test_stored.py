@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from informer import Forecaster
-from pipeline import commands
+from pipeline.workflows import commands
 from tests.projects import NAME, Folder
 from tests.test_dags import parsed_dags
 
@@ -75,6 +75,7 @@ def test_a_stored_project_retrains_reproduces_and_runs_its_own_dvc_file(restore)
         assert "is reproduced" in stored.run("reproduce", "--version", version)
     assert f"{NAME} version 3" in stored.run("run", "--as-of", "2024-02-19")
     assert "20240218T230000/r0001.parquet" in stored.forecasts()
+    stored.run("init", "--quiet", program=shutil.which("git"))  # the archive has no .git
     assert "Running stage 'evaluate'" in stored.dvc("repro")
     stored.dvc("plots", "show")
 

@@ -7,8 +7,8 @@ import pytest
 from informer import InformerError
 from informer.reading import read
 from informer.settings import DataSettings
-from pipeline.checks import Expected, typical_sizes
-from pipeline.validation import require_passed, validate
+from pipeline.quality.expectations import require_passed, validate
+from pipeline.quality.rules import Expected, typical_sizes
 from tests.data import hourly
 
 ROWS = 3000
@@ -26,7 +26,7 @@ def changed(columns, last, change, frame=None):
 
 
 def test_one_row_in_other_units_is_seen_across_blocks_of_columns(monkeypatch):
-    monkeypatch.setattr("informer.table.BLOCK_CELLS", 1)
+    monkeypatch.setattr("informer.data.table.BLOCK_CELLS", 1)
     assert outcomes(changed(["load", "temp"], 1, lambda v: v * 1000))["units"] == "failed"
     assert "units" not in outcomes(changed("load", 1, lambda v: v * 1000))
 

@@ -1,112 +1,96 @@
 """Scores the night's models on held-out rows, names the challenger, and logs it with its evidence."""
 
 import json
-from dataclasses import asdict, replace
+import logging
 from pathlib import Path
 
 import pandas as pd
 
-from informer.model import Model
-from informer.split import Split
-from informer.table import Table
-from pipeline import plots, serving, snapshot
-from pipeline.checks import typical_sizes
-from pipeline.comparison import compare
-from pipeline.fingerprint import code, fingerprint
-from pipeline.gate import GateSettings
-from pipeline.params import BASELINES, Params
+from informer import model as models
+from informer.data import Table
+from pipeline.params import Params
 from pipeline.project import Project
-from pipeline.sources import Source
-from pipeline.stages import (
-    EVALUATED_RUN,
-    EVALUATION,
-    LOSS,
-    METRICS,
-    MODELS,
-    RUN,
-    SNAPSHOT,
-    VALIDATION,
-)
-from pipeline.tracking import RunLog
+from pipeline.promotion.contest import Contest
+from pipeline.provenance.fingerprint import code, fingerprint
+from pipeline.quality.rules import typical_sizes
+from pipeline.registry import serving
+from pipeline.registry.runs import RunLog
+from pipeline.reporting import plots
+from pipeline.sources.source import Source
+from pipeline.storage import layout, snapshots
+from pipeline.storage.layout import EVALUATION
 
-BASELINE_MARGIN = 0.03  # different methods swap places by more than two fits of one method do
-MOST_WINDOWS = 30_000  # series times origins; a wider table is scored on an even spread
+logger = logging.getLogger(__name__)
 
 
 def run(project: Project, params: Params) -> None:
-    table = snapshot.load(SNAPSHOT)
-    split = Split.by_horizon(table, params.settings.window.pred_len, gate=True)
-    gated = bool((split.held_out.ends > split.held_out.starts).any())
-    part = split.held_out if gated else split.validation
-    models = {name: Model.load(MODELS / name) for name in ("informer", *BASELINES)}
-    windows = models["informer"].windows(table, split.train.ends)
-    scores = {name: model.score(windows, part, MOST_WINDOWS) for name, model in models.items()}
-    # Without gate rows, the only honest scores are those from before the models saw validation rows.
-    metrics = {
-        name: scores[name].summary() if gated else models[name].validation for name in models
-    }
-    chosen = _clear_winner(models, table, params.gate) if gated else _best_on_validation(models)
-    flags = scores[chosen].flags() if chosen == "informer" else []
-
+    table, trained = snapshots.load(layout.SNAPSHOT), json.loads(layout.RUN.read_text())
+    entrants = [models.load(layout.model_folder(method)) for method in trained["methods"]]
+    contest = Contest.hold(entrants, table, params.gate)
     EVALUATION.mkdir(parents=True, exist_ok=True)
-    by_lead = pd.DataFrame({name: score.by_lead("mae") for name, score in scores.items()})
-    by_lead = by_lead.set_axis(pd.RangeIndex(1, len(by_lead) + 1, name="lead"))
-    by_lead.to_csv(EVALUATION / "by_lead.csv")
-    plots.error_by_lead(by_lead, EVALUATION / "by_lead.png")
-    plots.forecast_against_actual(models[chosen], windows, part, EVALUATION / "forecast.png")
-    plots.attention_map(models["informer"], windows, part, EVALUATION / "attention.png")
-    plots.loss_curves(pd.read_csv(LOSS), EVALUATION / "loss.png")
-    METRICS.write_text(json.dumps(metrics, indent=1))
-    summary = {
-        "method": chosen,
-        "rows": "gate" if gated else "validation",
-        "scores": metrics,
-        "flags": flags,
-        "notes": table.notes,
-        "sizes": typical_sizes(table),
-        "schema": table.schema.to_json(),
-        "settings": asdict(models[chosen].settings),
-    }
-    (EVALUATION / "summary.json").write_text(json.dumps(summary, indent=1))
+    _write_scores(contest, table)
+    _draw_plots(contest)
 
-    trained = json.loads(RUN.read_text())
     log = RunLog(project, trained["run"])
     if log.is_registered():  # DVC reran this stage alone, and a version's evidence must not change
         log = log.copy()
-    EVALUATED_RUN.write_text(log.id)
-    log.metrics(
-        metrics[chosen]
-        | {f"{name}_{score}": metrics[name][score] for name in models for score in ("mae", "mse")}
+    layout.EVALUATED_RUN.write_text(log.id)
+    _log_evidence(log, contest)
+    _log_recipe(log, project, params)
+    # DVC may have rerun this stage alone, under other gate settings or other code.
+    log.tag("fingerprint", fingerprint(trained["name"], table, params))
+    log.tag("code", code(params))
+    folder = layout.model_folder(contest.winner.name)
+    log.tag("model", serving.log_model(project, log, folder, contest.winner, trained["name"]))
+
+
+def _write_scores(contest: Contest, table: Table) -> None:
+    summary = {
+        "method": contest.winner.name,
+        "rows": contest.rows,
+        "scores": contest.scores,
+        "flags": contest.flags,
+        "notes": table.notes,
+        "sizes": typical_sizes(table),
+        "schema": table.schema.to_json(),
+        "settings": contest.winner.settings.to_groups(),
+    }
+    (EVALUATION / "summary.json").write_text(json.dumps(summary, indent=1))
+    layout.METRICS.write_text(json.dumps(contest.scores, indent=1))
+    by_lead = contest.mae_by_lead
+    by_lead.assign(challenger=by_lead[contest.winner.name]).to_csv(EVALUATION / "by_lead.csv")
+
+
+def _draw_plots(contest: Contest) -> None:
+    candidate, winner = contest.candidate, contest.winner
+    plots.error_by_lead(contest.mae_by_lead, EVALUATION / "by_lead.png")
+    plots.forecast_against_actual(
+        contest.forecasts[winner.name], winner.shape, EVALUATION / "forecast.png"
     )
+    forecasts = contest.forecasts[candidate.name]
+    attention = candidate.method.attention(forecasts.panel, forecasts.origins[-1:])
+    plots.attention_map(attention, EVALUATION / "attention.png")
+    plots.loss_curves(pd.read_csv(layout.LOSS), EVALUATION / "loss.png")
+
+
+def _log_evidence(log: RunLog, contest: Contest) -> None:
+    winner = contest.winner.name
+    of_each = {
+        f"{method}_{name}": scores[name]
+        for method, scores in contest.scores.items()
+        for name in ("mae", "mse")
+    }
+    log.metrics(contest.scores[winner] | of_each)
     log.store(EVALUATION, "evaluation")
-    log.store(VALIDATION, "validation")
+    log.store(layout.VALIDATION, "validation")
+    headline = f"The challenger is {winner}, scored on {contest.rows} rows."
+    log.describe(" ".join([headline, *contest.flags]))
+    log.tag("method", winner)
+
+
+def _log_recipe(log: RunLog, project: Project, params: Params) -> None:
+    """With the snapshot, enough to rebuild the model."""
     source = Source.named(project, params.source)
     log.write("recipe/params.yaml", params.updated({"data.source": source.shown}).as_yaml())
     for name in ("dvc.yaml", "dvc.lock"):  # DVC has locked every stage before this one
         log.store(Path(name), "recipe")
-    log.describe(
-        " ".join([f"The challenger is {chosen}, scored on {summary['rows']} rows.", *flags])
-    )
-    log.tag("method", chosen)
-    # DVC may have rerun this stage alone, under other gate settings or other code.
-    log.tag("fingerprint", fingerprint(trained["name"], table, params))
-    log.tag("code", code())
-    log.tag(
-        "model", serving.log_model(project, log, MODELS / chosen, models[chosen], trained["name"])
-    )
-
-
-def _best_on_validation(models: dict[str, Model]) -> str:
-    return min(models, key=lambda name: models[name].validation["mae"])
-
-
-def _clear_winner(models: dict[str, Model], table: Table, gate: GateSettings) -> str:
-    """The Informer, unless a baseline clearly beats it."""
-    chosen, gate = "informer", replace(gate, margin=max(gate.margin, BASELINE_MARGIN))
-    for name in BASELINES:
-        comparison = compare(models[name], models[chosen], table)
-        if comparison.clear(gate) or (
-            comparison.days < gate.min_days and name == _best_on_validation(models)
-        ):
-            chosen = name
-    return chosen

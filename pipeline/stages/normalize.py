@@ -1,14 +1,14 @@
 """Keeps the scaler, and no scaled copy of the history."""
 
-from informer.scaler import Scaler
-from informer.split import Split
-from pipeline import snapshot
+from informer.data import Split
+from informer.features import Scaler
 from pipeline.params import Params
 from pipeline.project import Project
-from pipeline.stages import SCALER, SNAPSHOT
+from pipeline.storage import snapshots
+from pipeline.storage.layout import SCALER, SNAPSHOT
 
 
 def run(project: Project, params: Params) -> None:
-    table = snapshot.load(SNAPSHOT)
+    table = snapshots.load(SNAPSHOT)
     split = Split.by_horizon(table, params.settings.window.pred_len, gate=True)
     Scaler.fit(table, split.train.ends, params.settings.data.holidays).save(SCALER)

@@ -2,17 +2,17 @@
 
 import json
 
-from pipeline import snapshot
-from pipeline.checks import Expected
 from pipeline.params import Params
 from pipeline.project import Project
-from pipeline.stages import EXPECTED, SNAPSHOT, VALIDATION
-from pipeline.validation import print_warnings, require_passed, validate
+from pipeline.quality.expectations import print_warnings, require_passed, validate
+from pipeline.quality.rules import Expected
+from pipeline.storage import snapshots
+from pipeline.storage.layout import EXPECTED, SNAPSHOT, VALIDATION
 
 
 def run(project: Project, params: Params) -> None:
     expected = Expected(**json.loads(EXPECTED.read_text()))
-    table = snapshot.load(SNAPSHOT)
+    table = snapshots.load(SNAPSHOT)
     findings = validate(table, params.settings.window.pred_len, expected, VALIDATION)
     print_warnings(findings)
     require_passed(findings)

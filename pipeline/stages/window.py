@@ -2,28 +2,23 @@
 
 import json
 
-import torch
-
-from informer.lookback import choose_window
-from informer.scaler import Scaler
-from informer.split import Split
-from informer.windows import Windows
-from pipeline import snapshot
+from informer.data import Split
+from informer.features import Panel, Scaler
+from informer.methods import choose_shape
 from pipeline.params import Params
 from pipeline.project import Project
-from pipeline.stages import SCALER, SNAPSHOT, WINDOWS
+from pipeline.storage import snapshots
+from pipeline.storage.layout import SCALER, SNAPSHOT, WINDOWS
 
 
 def run(project: Project, params: Params) -> None:
-    table = snapshot.load(SNAPSHOT)
+    table = snapshots.load(SNAPSHOT)
     split = Split.by_horizon(table, params.settings.window.pred_len, gate=True)
-    windows = Windows.of(table, Scaler.load(SCALER), torch.device("cpu"))
+    panel = Panel.of(table, Scaler.load(SCALER).covering(table, split.held_out.starts))
     parts = {"train": split.train, "validation": split.validation, "gate": split.held_out}
     plans = {}
-    for name, settings in params.candidates().items():
-        shape = choose_window(settings, windows, split)
-        plans[name] = {"seq_len": shape.seq_len, "label_len": shape.label_len} | {
-            f"{kind}_windows": len(windows.origins(part, shape.seq_len, shape.pred_len))
-            for kind, part in parts.items()
-        }
+    for name, settings in (params.candidates() | params.baselines()).items():
+        shape = choose_shape(settings, panel, split)
+        counts = {f"{kind}_windows": len(panel.origins(parts[kind], shape)) for kind in parts}
+        plans[name] = {"seq_len": shape.seq_len, "label_len": shape.label_len} | counts
     WINDOWS.write_text(json.dumps(plans, indent=1))

@@ -152,7 +152,7 @@ def command(stack, name, *words):
 
 def test_the_lock_holds_between_workers_that_share_no_disk(stack):
     script = (
-        "import sys; from pipeline.locks import lock; from pipeline.project import Project\n"
+        "import sys; from pipeline.storage.locks import lock; from pipeline.project import Project\n"
         "with lock(Project.find(), 'model-x'): print('held', flush=True); sys.stdin.read()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

@@ -1,0 +1,25 @@
+"""A clean table, its time axis, and its split into parts."""
+
+from informer.data.clock import DAY, MINUTE, WEEK, YEAR, Clock, on_axis
+from informer.data.split import Part, Split, require_rows, rows_needed
+from informer.data.table import Flags, Rows, Schema, Table, Values, column_blocks, ranges
+
+__all__ = [
+    "DAY",
+    "MINUTE",
+    "WEEK",
+    "YEAR",
+    "Clock",
+    "Flags",
+    "Part",
+    "Rows",
+    "Schema",
+    "Split",
+    "Table",
+    "Values",
+    "column_blocks",
+    "on_axis",
+    "ranges",
+    "require_rows",
+    "rows_needed",
+]

@@ -1,0 +1,36 @@
+"""How good forecasts are: one backtest, one scorer, and the quantiles that follow from errors."""
+
+from informer.evaluation.backtest import Backtest, backtest, sample_origins, summarise
+from informer.evaluation.calibration import Calibration
+from informer.evaluation.diagnostics import diagnose
+from informer.evaluation.scores import Points, scores, terms
+from informer.evaluation.tables import (
+    BREAKDOWNS,
+    actuals,
+    as_naive,
+    compare_tables,
+    quantile_levels,
+    quantile_name,
+    score_table,
+    with_actuals,
+)
+
+__all__ = [
+    "BREAKDOWNS",
+    "Backtest",
+    "Calibration",
+    "Points",
+    "actuals",
+    "as_naive",
+    "backtest",
+    "compare_tables",
+    "diagnose",
+    "quantile_levels",
+    "quantile_name",
+    "sample_origins",
+    "score_table",
+    "scores",
+    "summarise",
+    "terms",
+    "with_actuals",
+]

@@ -1,0 +1,19 @@
+"""What methods read of a table: scaled values, seasons, the calendar, and windows."""
+
+from informer.features.calendar import calendar_marks, count_marks, is_holiday
+from informer.features.outliers import lone_outliers
+from informer.features.panel import Panel, Shape, evenly, windows
+from informer.features.scaler import Scaler, season_of
+
+__all__ = [
+    "Panel",
+    "Scaler",
+    "Shape",
+    "calendar_marks",
+    "count_marks",
+    "evenly",
+    "is_holiday",
+    "lone_outliers",
+    "season_of",
+    "windows",
+]

@@ -1,0 +1,72 @@
+"""Finds the lone implausible values that a forecast must not start from.
+
+A value is judged by its jump from the one before, against the series' own largest jumps. A move
+that the next row confirms is no outlier, so a real shift of level is followed one row later.
+"""
+
+import numpy as np
+import pandas as pd
+
+from informer.data import Flags, Values
+
+LEAST_JUMPS = 20  # fewer say too little of what is usual
+LARGE_SHARE, COMMON_SHARE = 0.01, 0.05  # of the jumps, counted from the largest
+# An outlier's jump is this many times a large one. The newest value weighs most in a forecast,
+# and nothing speaks for it yet. Of earlier values, real spikes must pass.
+NEWEST_FACTOR, EARLIER_FACTOR = 2, 6
+# What loggers write for "no value". Unlike other outliers, these come in runs.
+FAULT_CODES = (-99, -99.9, -999, -999.9, -9999, -99999, -32768, 999.9, 9999, 99999, 32767, 65535)
+CODE_DISTANCE = 10  # in ranges of the middle 80% of the other values
+
+
+def lone_outliers(history: Values, season: int) -> Flags:
+    """`history` is (series, steps), with NaN for what is missing."""
+    codes = _fault_codes(history)
+    values = np.where(codes, np.nan, history)
+    before, after = _neighbours(values)
+    jump = np.nan_to_num(np.abs(values - before))
+    large, common = _ranked(jump, LARGE_SHARE), _ranked(jump, COMMON_SHARE)
+    # A series that stands still, but for a few events, is held to the size of its values.
+    large = np.where(large > 0, large, _ranked(np.nan_to_num(np.abs(values)), LARGE_SHARE))
+
+    newest = np.isnan(after)
+    only_zero = (values == 0) & ((values == 0).sum(1, keepdims=True) == 1)
+    lone_newest = newest & ((jump > NEWEST_FACTOR * large) | (only_zero & (jump > common)))
+    returns = np.abs(after - before) < jump / 2
+    lone_earlier = returns & (jump > np.where(only_zero, NEWEST_FACTOR, EARLIER_FACTOR) * large)
+    enough = (~np.isnan(values)).sum(1, keepdims=True) > LEAST_JUMPS
+    lone = (lone_newest | lone_earlier) & enough & (large > 0)
+
+    for series, step in np.argwhere(lone):  # what has happened at this phase before is plausible
+        others = np.delete(values[series, step % season :: season], step // season)
+        if season > 1 and (np.abs(others - values[series, step]) < jump[series, step] / 4).any():
+            lone[series, step] = False
+    return np.asarray(codes | lone)
+
+
+def _fault_codes(history: Values) -> Flags:
+    codes = np.isin(history, FAULT_CODES)
+    for series in np.flatnonzero(codes.any(1)):
+        others = history[series, ~codes[series] & ~np.isnan(history[series])]
+        low, high = np.quantile(others, [0.1, 0.9]) if len(others) else (-np.inf, np.inf)
+        reach = CODE_DISTANCE * (high - low)
+        # A negative code is plain in a series that is otherwise never negative.
+        floor = 0 if len(others) and others.min() >= 0 else low - reach
+        codes[series] &= (history[series] < floor) | (history[series] > high + reach)
+    return codes
+
+
+def _neighbours(values: Values) -> tuple[Values, Values]:
+    """The nearest value before and after each step, or NaN."""
+    carried_on = carried_back = values
+    if np.isnan(values).any():
+        steps = pd.DataFrame(values.T)
+        carried_on, carried_back = steps.ffill().to_numpy().T, steps.bfill().to_numpy().T
+    edge = np.full((len(values), 1), np.nan)
+    return np.hstack([edge, carried_on[:, :-1]]), np.hstack([carried_back[:, 1:], edge])
+
+
+def _ranked(sizes: Values, share: float) -> Values:
+    """(series, 1): the size that `share` of them reach. The two jumps of one spike never set it."""
+    rank = min(sizes.shape[1], max(3, round(share * sizes.shape[1])))
+    return np.partition(sizes, -rank, axis=1)[:, -rank, None]

@@ -1,0 +1,1 @@
+"""The `paper` method: Informer as published."""

@@ -1,0 +1,1 @@
+"""The `informer` method: a linear path, and an Informer on patches that corrects it."""

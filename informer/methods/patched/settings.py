@@ -1,0 +1,29 @@
+"""Settings of the `informer` method: a much smaller network than the paper's, trained briefly."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from informer.nn import settings as network
+
+
+class PatchedSettings(network.NetworkSettings):
+    d_model: network.Width = 48
+    n_heads: network.Heads = 4
+    d_ff: network.FeedForward = 96
+    factor: network.Factor = 3
+    dropout: network.Dropout = 0.2
+    mix: network.Mix = False
+    pre_norm: network.PreNorm = True
+    paths: Literal["both", "linear", "network"] = Field(
+        "both", description="Whether the linear path forecasts, or the network, or both."
+    )
+
+
+class PatchedTraining(network.OptimiserSettings):
+    max_steps: network.MaxSteps = 1000
+    epochs: network.Epochs = 12
+    batch_size: network.BatchSize = 128
+    learning_rate: network.LearningRate = 2e-3
+    schedule: network.Schedule = "cosine"
+    patience: network.Patience = 4

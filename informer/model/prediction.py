@@ -1,0 +1,159 @@
+"""Dated forecasts from given origins of a table, with all that was left out of them named."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from informer.data import Flags, Rows, Table, Values
+from informer.errors import InformerError, listed
+from informer.evaluation import Backtest, quantile_name
+from informer.features import Panel, windows
+from informer.model.contexts import cut_contexts, missing_inputs, origins_of, without_outliers
+from informer.model.fitted import Model
+from informer.settings import ModelSettings
+
+MOST_NAMED = 20  # in one note; `Prediction` has them all
+
+
+@dataclass
+class Prediction:
+    frame: pd.DataFrame = field(default_factory=pd.DataFrame)
+    left_out: dict[str, list[str]] = field(default_factory=dict)  # the series, by the reason
+    set_aside: list[str] = field(default_factory=list)  # the values that were taken for missing
+
+    def leave_out(self, names: Iterable[str], reason: str) -> None:
+        if named := list(dict.fromkeys([*self.left_out.get(reason, []), *map(str, names)])):
+            self.left_out[reason] = named
+
+    @property
+    def notes(self) -> list[str]:
+        """For a person."""
+        notes = [
+            f"Not forecast, with {reason}: {listed(names, MOST_NAMED)}."
+            for reason, names in self.left_out.items()
+        ]
+        if self.set_aside:
+            values = listed(self.set_aside, MOST_NAMED)
+            notes.append(f"Set aside as implausible, and treated as missing: {values}.")
+        return notes
+
+
+def predict(
+    model: Model,
+    table: Table,
+    quantiles: Sequence[float] | None = None,
+    *,
+    skip_ended: bool = False,
+) -> Prediction:
+    """The steps after each series' last value.
+
+    A series has ended if all of those lie at or before the table's newest row. It is left out
+    with `skip_ended`, and always if it lacks its known-future inputs.
+    """
+    levels = model.settings.model.levels
+    if quantiles is not None:
+        levels = ModelSettings.parse({"quantiles": quantiles}, "model").levels
+    result = Prediction()
+    panel = _latest_panel(model, table, result, skip_ended)
+    result.frame = forecast_contexts(model, panel, levels, result).drop(columns="origin")
+    return result
+
+
+def attention(model: Model, table: Table) -> dict[str, Values]:
+    panel = _latest_panel(model, table, Prediction(), skip_ended=False)
+    return model.method.attention(panel, origins_of(panel.table, model.shape))
+
+
+def _latest_panel(model: Model, table: Table, result: Prediction, skip_ended: bool) -> Panel:
+    shape, ids = model.shape, np.array(table.ids)
+    groups = np.flatnonzero(long_enough(model, table, np.arange(len(ids)), table.ends, result))
+    if not len(groups):
+        raise InformerError(
+            f"The model reads the last {shape.seq_len} steps, and {table.lengths.max()} were "
+            "given; pass more history."
+        )
+    contexts = cut_contexts(table, groups, table.ends[groups], shape)
+    ended = np.asarray(contexts.times[contexts.starts[1:] - 1] <= table.last_time)
+    missing = missing_inputs(contexts, shape)
+    lacking = np.asarray(missing.any((1, 2)))
+    if (lacking & ~ended).any():
+        context = int(np.argmax(lacking & ~ended))
+        raise _missing_inputs_error(contexts, context, missing[context])
+    dropped = ended if skip_ended else lacking
+    reason = "" if skip_ended else " and no known-future inputs"
+    result.leave_out(ids[groups[dropped]], f"a history that has ended{reason}")
+    if dropped.all():
+        raise InformerError(" ".join(["No series is left to forecast.", *result.notes]))
+    return context_panel(model, table, groups, table.ends[groups], contexts, ~dropped, result)
+
+
+def _missing_inputs_error(contexts: Table, context: int, missing: Flags) -> InformerError:
+    schema, group, pred_len = contexts.schema, contexts.ids[context], missing.shape[1]
+    ahead = contexts.times[contexts.starts[context + 1] - pred_len : contexts.starts[context + 1]]
+    stamps = map(schema.clock.show, ahead[np.flatnonzero(missing.any(0))])
+    return InformerError(
+        f"The known-future inputs {listed(np.array(schema.future)[missing.any(1)])} are missing"
+        f"{f' for {group}' if group else ''} at "
+        f"{listed(stamps)}; give them for all {pred_len} steps ahead."
+    )
+
+
+def long_enough(
+    model: Model, table: Table, groups: Rows, origins: Rows, result: Prediction
+) -> Flags:
+    """Which origins have a whole look-back before them. The others are named in `result`."""
+    seq_len = model.shape.seq_len
+    enough = origins - table.starts[groups] >= seq_len
+    result.leave_out(np.array(table.ids)[groups[~enough]], f"fewer than {seq_len} steps of history")
+    return enough
+
+
+def context_panel(
+    model: Model,
+    table: Table,
+    groups: Rows,
+    origins: Rows,
+    contexts: Table,
+    kept: Flags,
+    result: Prediction,
+) -> Panel:
+    """The `kept` contexts as the model reads them. Values that are set aside go into `result`."""
+    if not kept.all():
+        contexts = contexts.cut(contexts.starts[:-1], np.where(kept, contexts.starts[1:], 0))
+    contexts.require_finite()
+    contexts, set_aside = without_outliers(contexts, model.shape)
+    result.set_aside = list(dict.fromkeys(result.set_aside + set_aside))
+    return Panel.of(contexts, model.scaler.covering(table, origins[kept], groups[kept]))
+
+
+def forecast_contexts(
+    model: Model, panel: Panel, levels: Sequence[float], result: Prediction
+) -> pd.DataFrame:
+    """Columns series, origin, time, forecast and the quantiles. `origin` is the last row used."""
+    shape, contexts = model.shape, panel.table
+    origins = origins_of(contexts, shape)
+    forecasts = Backtest.joined(model.backtest(panel, origins, levels))
+    assert forecasts.quantiles is not None
+    # (series, pred_len, 1 + levels), where the series of one context follow each other
+    values = np.concatenate([forecasts.point[..., None], forecasts.quantiles], -1)
+    values = values.reshape(-1, shape.pred_len, 1 + len(levels))
+
+    observed = windows(panel.observed[: shape.n_targets], origins, -shape.seq_len, 0)
+    alive, names = observed.any(-1).ravel(), np.array(contexts.series)
+    result.leave_out(names[~alive], f"no value in the last {shape.seq_len} steps")
+    if not np.isfinite(values[alive]).all():
+        raise InformerError(
+            "The forecast is not finite; look for extreme values in the newest rows."
+        )
+
+    origin_rows = np.repeat(origins, shape.n_targets)[alive]
+    rows = (origin_rows[:, None] + np.arange(shape.pred_len)).ravel()
+    columns = ["forecast", *map(quantile_name, levels)]
+    frame = pd.DataFrame(values[alive].reshape(-1, len(columns)), columns=columns)
+    frame.insert(0, "time", shape.clock.shown(contexts.times[rows]))
+    last_rows = np.repeat(origin_rows - 1, shape.pred_len)
+    frame.insert(0, "origin", shape.clock.shown(contexts.times[last_rows]))
+    frame.insert(0, "series", pd.Index(names[alive]).repeat(shape.pred_len))
+    return frame

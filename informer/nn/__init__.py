@@ -1,0 +1,1 @@
+"""The Informer network, and what trains it. Start with `network` and `attention`."""

@@ -1,0 +1,10 @@
+"""From a user's cells to a clean `Table`. Start with `reader.read`."""
+
+from informer.reading.columns import MAX_COLUMNS, loose, tidy
+from informer.reading.dates import MONTH_NAME
+from informer.reading.grid import MAX_CELLS
+from informer.reading.reader import read
+from informer.reading.stamps import moment
+from informer.reading.time_columns import TIME_NAME
+
+__all__ = ["MAX_CELLS", "MAX_COLUMNS", "MONTH_NAME", "TIME_NAME", "loose", "moment", "read", "tidy"]

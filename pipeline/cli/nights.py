@@ -1,0 +1,72 @@
+"""The commands that make a project, check its data, run a night and forecast."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from pipeline.cli.options import AsOf, Name, Out, Sets, Source, job_of, overrides
+from pipeline.cli.output import messages_to_stderr
+
+app = typer.Typer()
+
+
+@app.command(epilog="Example: informer init my-forecasts")
+def init(folder: Annotated[Path, Argument(metavar="[DIR]")] = Path()) -> None:
+    """Make a project folder: params.yaml, dvc.yaml, dags/ and data/."""
+    from pipeline.project import create
+
+    create(folder)
+    typer.echo(
+        f"Made a project in {folder.resolve()}. There, try `informer run`, or `informer run "
+        "my.csv`."
+    )
+
+
+@app.command(epilog="Example: informer run ETTh1 --set window.pred_len=48")
+def run(
+    source: Source = None,
+    as_of: AsOf = None,
+    sets: Sets = None,
+    name: Name = None,
+    accept: Annotated[
+        str | None,
+        Option(metavar="REASON", help="Record that a change which stops validation is real."),
+    ] = None,
+) -> None:
+    """Run one night: validate, train, gate, promote and forecast."""
+    from pipeline.workflows import commands
+
+    commands.run(job_of(source, sets, name, as_of), accept)
+
+
+@app.command(epilog="Example: informer validate my.csv --out clean.csv")
+def validate(source: Source = None, out: Out = None, as_of: AsOf = None, sets: Sets = None) -> None:
+    """Read and check a source, and say how it was understood."""
+    from pipeline.workflows.validate import inspect
+
+    inspect(overrides(source, sets, as_of=as_of), out)
+
+
+@app.command(epilog="Example: informer forecast ETTh1 --out tomorrow.csv")
+def forecast(
+    source: Source = None,
+    as_of: AsOf = None,
+    model: Annotated[
+        str | None, Option(metavar="URI", help="Use this MLflow model, and issue nothing.")
+    ] = None,
+    out: Out = None,
+    sets: Sets = None,
+    name: Name = None,
+) -> None:
+    """Issue the champion's forecast. --out also writes it as CSV or Parquet."""
+    from pipeline.workflows import commands
+
+    job = job_of(source, sets, name, as_of)
+    if model:
+        if not out:
+            messages_to_stderr()
+        commands.forecast_with(job, model, out)
+    else:
+        commands.forecast(job.existing(), out)

@@ -1,0 +1,1 @@
+"""What a result was made from: its data, its settings and its code."""

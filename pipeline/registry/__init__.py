@@ -1,0 +1,1 @@
+"""MLflow: runs, registered models and their versions, and the served model."""

@@ -1,0 +1,57 @@
+"""Connects to a project's MLflow store, which is a server or a file in the project's folder."""
+
+import os
+import sqlite3
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+
+import mlflow
+from mlflow import MlflowClient
+
+from pipeline.project import Project, embedded_store
+from pipeline.storage.locks import file_lock
+
+LOCATIONS = {
+    "experiments": "artifact_location",
+    "runs": "artifact_uri",
+    "logged_models": "artifact_location",
+    "model_versions": "storage_location",
+}
+
+
+def connect(project: Project) -> MlflowClient:
+    client = _client(project)
+    # Parts of MLflow ignore their client, and look at these.
+    if mlflow.get_registry_uri() != project.tracking_uri:
+        inherited = dict(os.environ)
+        mlflow.set_tracking_uri(project.tracking_uri)
+        mlflow.set_registry_uri(project.tracking_uri)
+        for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"):  # both calls export theirs
+            os.environ.pop(name, None)
+        os.environ.update(inherited)
+    return client
+
+
+@cache
+def _client(project: Project) -> MlflowClient:
+    if project.tracking_uri != embedded_store(project.state):
+        return MlflowClient(project.tracking_uri, project.tracking_uri)
+    with file_lock(project, "store"):  # two first runs must not both create the tables
+        client = MlflowClient(project.tracking_uri, project.tracking_uri)
+        _follow_move(project.state)
+    return client
+
+
+def _follow_move(state: Path) -> None:
+    """MLflow stores absolute paths. After the folder is moved or restored elsewhere, they are mended."""
+    here = (state / "artifacts").as_uri()
+    with closing(sqlite3.connect(state / "mlflow.db", timeout=60)) as database, database:
+        query = "SELECT value FROM experiment_tags WHERE key = 'informer.artifacts' AND value != ?"
+        for (before,) in set(database.execute(query, [here]).fetchall()):
+            for table, column in (LOCATIONS | {"experiment_tags": "value"}).items():
+                database.execute(
+                    f"UPDATE {table} SET {column} = :here || substr({column}, length(:before) + 1) "
+                    f"WHERE substr({column}, 1, length(:before)) = :before",
+                    {"here": here, "before": before},
+                )

@@ -1,0 +1,84 @@
+"""Logs a model in MLflow's pyfunc form, and loads one back."""
+
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import mlflow.pyfunc
+from mlflow.exceptions import MlflowException
+from mlflow.models import ModelSignature
+from mlflow.types.schema import AnyType, ColSpec, Schema
+
+from informer.errors import InformerError
+from informer.evaluation import quantile_name
+from informer.model import Model
+from pipeline.project import PACKAGE, Project
+from pipeline.provenance.user_code import UserCode
+from pipeline.registry.connection import connect
+from pipeline.registry.runs import RunLog
+
+REQUIREMENTS = {
+    *("einops", "holidays", "mlflow", "numpy", "pandas"),
+    *("pyarrow", "pydantic", "safetensors", "torch", "tqdm"),
+}
+
+
+def log_model(project: Project, log: RunLog, folder: Path, model: Model, name: str) -> str:
+    """Returns the logged model's address."""
+    connect(project)
+    mlflow.set_experiment(experiment_id=log.run.info.experiment_id)  # where the files will go
+    artifacts, requirements = {"model": str(folder.resolve())}, REQUIREMENTS
+    with tempfile.TemporaryDirectory() as scratch:
+        # Not in code_paths, where it would lose to today's copy, or else hide that from the night.
+        if user_code := UserCode.of(model.name):
+            user_code.copy_to(Path(scratch, "user_code"))
+            artifacts["user_code"] = str(Path(scratch, "user_code"))
+            requirements = requirements | user_code.distributions()
+        pins = [f"{each}=={version(each).partition('+')[0]}" for each in sorted(requirements)]
+        logged = mlflow.models.Model.log(
+            artifact_path=None,
+            name=name,
+            flavor=mlflow.pyfunc,
+            run_id=log.id,
+            python_model=str(Path(__file__).with_name("pyfunc.py")),
+            artifacts=artifacts,
+            code_paths=[str(PACKAGE.parent / "informer")],
+            signature=_signature(model),
+            pip_requirements=pins,
+        )
+    return str(logged.model_uri)
+
+
+def _signature(model: Model) -> ModelSignature:
+    """Inputs take any type: MLflow would refuse whole numbers as doubles, and dates as text."""
+    schema = model.schema
+    raw = [*schema.id_column, *schema.time_column, *schema.columns]
+    values = ["forecast", *map(quantile_name, model.settings.model.levels)]
+    time = ColSpec("double" if schema.clock.numeric else "datetime", "time")
+    return ModelSignature(
+        Schema([ColSpec(AnyType(), name) for name in raw]),
+        Schema([ColSpec("string", "series"), time, *(ColSpec("double", name) for name in values)]),
+    )
+
+
+def load_model(project: Project, uri: str) -> Model:
+    model: Model = _load(project, uri).forecaster.model
+    return model
+
+
+def user_code_of(project: Project, uri: str) -> Path | None:
+    """The folder with a model's own copy of the user's method, if it has one."""
+    folder = getattr(_load(project, uri), "user_code", None)  # the pyfunc of format 1 has none
+    return Path(folder) if folder else None
+
+
+def _load(project: Project, uri: str) -> Any:
+    """Through the same door as any other user of the registry."""
+    connect(project)
+    try:
+        return mlflow.pyfunc.load_model(uri).unwrap_python_model()
+    except (InformerError, FileNotFoundError, MlflowException) as error:
+        if "API request to" in str(error):  # the server is down, and the model may be sound
+            raise
+        raise InformerError(f"{uri} does not load: {error}") from error

@@ -1,0 +1,62 @@
+"""What a registered version is made of: its model, its snapshot, and how it reads data."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from informer.data import Schema, Table
+from informer.errors import InformerError
+from informer.methods import parse_settings
+from informer.model import Model, predict
+from informer.settings import Settings
+from pipeline.registry.models import Registry, Version
+from pipeline.registry.runs import RunLog
+from pipeline.storage import snapshots
+from pipeline.storage.layout import SNAPSHOT
+from pipeline.storage.workspace import Workspace
+
+
+class Versions:
+    def __init__(self, registry: Registry) -> None:
+        self.registry, self.project = registry, registry.project
+        self.loaded: dict[int, Model] = {}
+
+    def model(self, number: int) -> Model:
+        from pipeline.registry.serving import load_model
+
+        if number not in self.loaded:
+            self.loaded[number] = load_model(self.project, self.registry.uri(number))
+        return self.loaded[number]
+
+    def check(self, number: int, table: Table) -> None:
+        """Loads the version from the registry, and makes it forecast the table's last horizon."""
+        model = self.model(number)
+        table = table.as_schema(model.schema)
+        if model.schema.future:  # blank the last targets, so that their rows are the known future
+            values = pd.DataFrame(table.values).ffill().fillna(0).to_numpy(copy=True)
+            for end in table.ends:
+                values[max(0, end - model.shape.pred_len) : end, : model.shape.n_targets] = np.nan
+            table = replace(table, values=values)
+        try:
+            predict(model, table)
+        except InformerError as error:
+            raise InformerError(
+                f"{self.registry.uri(number)} does not forecast: {error}"
+            ) from error
+
+    def table_of(self, version: Version, folder: Path | None = None) -> Table:
+        """The snapshot that a version was made from. With `folder`, it and its recipe stay there."""
+        with tempfile.TemporaryDirectory() as scratch:
+            workspace = Workspace(self.project, folder or Path(scratch))
+            workspace.restore(RunLog(self.project, version.run).read)
+            workspace.pull_snapshot()
+            return snapshots.load(workspace.folder / SNAPSHOT)
+
+    def reading(self, number: int) -> tuple[Schema, Settings]:
+        """How a version reads data. Its method is left out, and so need not be imported."""
+        summary = self.registry.summary(self.registry.version(number))
+        groups = {group: summary["settings"][group] for group in ("data", "window")}
+        return Schema.from_json(summary["schema"]), parse_settings(groups)

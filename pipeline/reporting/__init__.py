@@ -1,0 +1,1 @@
+"""What people are told: monitoring, the pages, the plots and the closing lines."""

@@ -1,0 +1,1 @@
+"""What the pipeline keeps on disk or in an object store: snapshots, forecasts and DVC workspaces."""
