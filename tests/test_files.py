@@ -173,10 +173,6 @@ def test_a_file_that_grows_while_it_is_read_is_a_passing_fault(tmp_path, monkeyp
         table_at(path)
 
 
-def test_secrets_in_an_address_are_not_shown():
-    assert files.without_secrets("ftp://me:p@ss@host/a.csv?token=1") == "ftp://host/a.csv"
-
-
 def test_names_stay_text_in_a_spreadsheet():
     frame = pd.DataFrame({"series": ["=cmd()", "@a", "plain"], "+x": [-1.0, 2, 3]})
     assert as_csv(frame) == "series,'+x\n'=cmd(),-1.0\n'@a,2.0\nplain,3.0\n"

@@ -3,6 +3,7 @@
 import functools
 import gzip
 import http.server
+import shutil
 import subprocess
 import threading
 
@@ -99,3 +100,19 @@ def test_a_users_own_address_is_read_and_shown_without_its_token(empty, server):
 def test_the_demo_is_seeded_and_says_that_it_is_generated(empty):
     assert demo.generate().equals(demo.generate())
     assert "generated" in read("demo").describe()
+
+
+def test_a_pattern_reads_its_files_in_order_and_keeps_one_name(empty, monkeypatch):
+    (folder := empty.root / "north").mkdir()
+    hourly(100).assign(load=1.0)[:55].to_csv(folder / "export_9.csv", index=False)
+    hourly(100).assign(load=2.0)[50:].to_csv(folder / "export_10.csv", index=False)
+    (folder / "other.csv").write_text("not a table")
+    source = Source.named(Project.find(), "north/export_*.csv")
+    assert (source.identity, source.dataset) == ("north/export_*.csv", "export")
+    assert Source.named(Project.find(), "north/**/*.csv").dataset == "north"
+    monkeypatch.setenv("EXPORTS", "north")
+    shutil.make_archive(empty.root / "all", "zip", folder)
+    for name in ("north/export_*.csv", "${EXPORTS}/export_*", "zip://export_*.csv::all.zip"):
+        assert list(read(name).to_frame()["load"]) == [1] * 50 + [2] * 50
+    with pytest.raises(InformerError, match=r"import_\*.csv was not found"):
+        read("north/import_*.csv")

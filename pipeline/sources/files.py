@@ -1,10 +1,16 @@
-"""Fetches a file, a folder of files or an address, within the limit on size."""
+"""Fetches a file, a folder, a pattern's files or an address, within the limit on size."""
 
+import glob
 import io
+import os
 import re
 import zipfile
 import zlib
-from pathlib import PurePosixPath
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import unquote
 
 import clevercsv
 import fsspec
@@ -14,7 +20,8 @@ import pyarrow as pa
 from informer.errors import InformerError
 from informer.reading import loose, tidy
 from pipeline.errors import PassingFault
-from pipeline.sources import formats
+from pipeline.sources import addresses, formats
+from pipeline.sources.addresses import without_secrets as without_secrets
 
 MAX_BYTES = 2 << 30  # stored or decompressed
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -22,35 +29,113 @@ TABLES = (".csv", ".tsv", ".txt", ".parquet", ".pq", *SPREADSHEETS)
 DAMAGE = (EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException, clevercsv.Error, ValueError)
 
 
-def without_secrets(address: str) -> str:
-    """An address fit for logs: no user, password or query."""
-    return re.sub(r"(?<=://)[^/]*@|\?.*", "", address) if "://" in address else address
+def read_cells(address: str, encoding: str | None = None, root: Path = Path()) -> pd.DataFrame:
+    """Rows are indexed by their line in the file, so that a message can point to one.
 
-
-def read_cells(address: str, encoding: str | None = None) -> pd.DataFrame:
-    """Rows are indexed by their line in the file, so that a message can point to one."""
-    shown = without_secrets(address)
-    try:
-        system, path = fsspec.url_to_fs(address)
-        if address.startswith("http") or not system.isdir(path):
+    A relative path is taken from `root`.
+    """
+    shown = addresses.shown(address)
+    with opened(address, root) as (system, path):
+        listing = list_tables(system, path)
+        if listing is None:
             return _read_file(system, path, shown, encoding)
-        listing = system.find(path, detail=True)
-        names = [
-            name
-            for name in sorted(listing)
-            if _kind(name) in TABLES and not _hidden(name[len(path) :])
-        ]
-        _require_small(sum(listing[name]["size"] for name in names), shown)
-        if not names:
+        if not listing and not system.isdir(path):
+            raise FileNotFoundError
+        if not listing:
             raise InformerError(f"The folder {shown} holds no CSV, Parquet or Excel file.")
-        return _joined({name: _read_file(system, name, name, encoding) for name in names})
-    except FileNotFoundError:
-        error = PassingFault if "://" in address else InformerError
-        raise error(
+        _require_small(sum(listing.values()), shown)
+        folder = _folder_of(path)
+        labels = {name: f"{name.removeprefix(folder)} in {shown}" for name in listing}
+        return _joined(
+            {label: _read_file(system, name, label, encoding) for name, label in labels.items()}
+        )
+
+
+@contextmanager
+def opened(address: str, root: Path = Path()) -> Iterator[tuple[fsspec.AbstractFileSystem, str]]:
+    """The file system and the path. Whatever fails while they are in use is told without secrets."""
+    shown, location = addresses.shown(address), addresses.expanded(address)
+    remote = "://" in location
+    if addresses.is_identity(address):
+        raise InformerError(
+            f"Only {shown} is stored of this source, without its query or password; give the whole "
+            "address, on the command line or in params.yaml."
+        )
+    try:
+        if remote:
+            yield fsspec.url_to_fs(location, **_options(location))
+        else:
+            yield fsspec.filesystem("file"), os.path.abspath(root / Path(location).expanduser())
+    except InformerError:
+        raise
+    except FileNotFoundError as error:
+        if remote:  # fsspec says so of a refused login and a dead server, too
+            raise PassingFault(
+                f"{shown} was not found{_cause(error.__cause__)}; check the address, its "
+                "credentials and the network."
+            ) from None
+        raise InformerError(
             f"{shown} was not found; check the path, or name a catalogue data set."
         ) from None
     except (ImportError, ValueError) as error:
-        raise InformerError(f"Cannot open {shown}: {error}") from None
+        reason = addresses.hidden(str(error), address)
+        raise InformerError(f"Cannot open {shown}: {reason}") from None
+    except Exception as error:  # each file system raises errors of its own
+        if not remote and not isinstance(error, OSError):
+            raise
+        raise PassingFault(
+            f"Could not read {shown}{_cause(error)}; check the permissions, the credentials and "
+            "the network."
+        ) from None
+
+
+def _cause(error: BaseException | None) -> str:
+    """By its kind alone: its text may hold the address, or one that the server redirected to."""
+    if error is None or isinstance(error, FileNotFoundError):
+        return ""
+    status = getattr(error, "status", None)
+    return f" (HTTP {status})" if status else f" ({type(error).__name__})"
+
+
+def _options(location: str) -> dict[str, dict[str, Any]]:
+    """For each file system of a chain. fsspec leaves a login's %2F as it is, unlike HTTP clients."""
+    options: dict[str, dict[str, Any]] = {}
+    for link in addresses.links(location):
+        if link.scheme in ("ftp", "sftp", "ssh", "smb") and link.password:
+            login = {"username": unquote(link.user), "password": unquote(link.password)}
+            options[link.scheme] = login
+    return options
+
+
+def list_tables(system: fsspec.AbstractFileSystem, path: str) -> dict[str, int] | None:
+    """The sizes of a folder's or a pattern's tables, in order of name. None for a single file."""
+    if path.startswith(("http://", "https://")) or system.isfile(path):
+        return None
+    if system.isdir(path):
+        found = system.find(path, detail=True)
+        found = {name: facts for name, facts in found.items() if _kind(name) in TABLES}
+    elif glob.has_magic(path):
+        found = system.glob(path, detail=True)
+        if not _kind(path).strip(".*"):  # export_* does not mean export_1.csv.md5
+            found = {name: facts for name, facts in found.items() if _kind(name) in TABLES}
+    else:
+        return None
+    folder = _folder_of(path)
+    return {
+        name: found[name]["size"]
+        for name in sorted(found, key=_natural_order)
+        if found[name]["type"] != "directory" and not _hidden(name.removeprefix(folder))
+    }
+
+
+def _folder_of(path: str) -> str:
+    """A folder, or the one above a pattern's first wildcard, with a slash at its end."""
+    return re.sub(r"[^/]*[*?[].*", "", f"{path.rstrip('/')}/")
+
+
+def _natural_order(name: str) -> list[str]:
+    """export_9 comes before export_10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
 
 
 def _kind(name: str) -> str:
@@ -89,7 +174,8 @@ def _read_file(
 ) -> pd.DataFrame:
     size = system.size(path)
     _require_small(size or 0, shown)
-    compression = fsspec.utils.infer_compression(shown)
+    name = addresses.shown(path)
+    compression = fsspec.utils.infer_compression(name)
     try:
         with system.open(
             path, compression=compression, block_size=0 if "://" in path else None
@@ -102,14 +188,15 @@ def _read_file(
         if system.size(path) != size:
             raise PassingFault(f"{shown} is still being written; try again when it is complete.")
         raw.seek(0)
-        if _kind(shown) in (".parquet", ".pq"):
+        if _kind(name) in (".parquet", ".pq"):
             return formats.from_parquet(raw, shown)
-        if _kind(shown) not in SPREADSHEETS:
+        if _kind(name) not in SPREADSHEETS:
             return formats.from_text(raw.getvalue(), shown, encoding)
         if zipfile.is_zipfile(raw):
             _require_small(sum(part.file_size for part in zipfile.ZipFile(raw).infolist()), shown)
         return formats.from_workbook(raw, shown)
     except DAMAGE as error:
         raise InformerError(
-            f"{shown} is damaged or cut short ({error}); export it again."
+            f"{shown} is damaged or cut short ({addresses.hidden(str(error), path)}); export it "
+            "again."
         ) from None

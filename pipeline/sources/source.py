@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
@@ -18,9 +18,13 @@ from informer.errors import InformerError
 from informer.reading import read
 from informer.settings import DataSettings
 from pipeline.errors import PassingFault
+from pipeline.params import Params
 from pipeline.project import Project
-from pipeline.sources import demo
-from pipeline.sources.files import read_cells, without_secrets
+from pipeline.sources import addresses, demo
+from pipeline.sources.files import read_cells
+
+WILDCARD = re.compile(r"[*?]")
+ENDING = re.compile(r"(\.\w{2,7})?(\.gz|\.bz2|\.xz|\.zip)?$")
 
 
 def slug(text: str) -> str:
@@ -31,7 +35,8 @@ def slug(text: str) -> str:
 @dataclass(frozen=True)
 class Source:
     project: Project
-    address: str  # a catalogue name, an absolute path or an address
+    # A catalogue name, an absolute path or an address, as written: ${NAME} is still in it.
+    address: str = field(repr=False)
     entry: dict[str, Any] | None  # from the catalogue
 
     @classmethod
@@ -41,21 +46,33 @@ class Source:
         for name, entry in catalogue.items():
             if name.lower() == text.lower():
                 return cls(project, name, entry)
-        return cls(
-            project,
-            text if "://" in text else str((project.root / Path(text).expanduser()).resolve()),
-            None,
-        )
+        path = text.removeprefix("file://")
+        if "://" in path or addresses.VARIABLE.match(path):
+            return cls(project, text, None)
+        return cls(project, str((project.root / Path(path).expanduser()).resolve()), None)
 
     @property
     def shown(self) -> str:
-        """Without secrets, and the same after the project's folder is moved."""
-        return without_secrets(self.address).removeprefix(f"{self.project.root}{os.sep}")
+        """For messages: without secrets, and the same after the project's folder is moved."""
+        return addresses.shown(self.address).removeprefix(f"{self.project.root}{os.sep}")
+
+    @property
+    def identity(self) -> str:
+        """As `shown`, with a digest of what else chooses the data: export.csv?site=A is not ?site=B.
+
+        It outlasts a new password, token or signature, and a source so named has the same identity.
+        """
+        return addresses.identity(self.address).removeprefix(f"{self.project.root}{os.sep}")
 
     @property
     def dataset(self) -> str:
-        stem = re.sub(r"(\.\w{2,7})?(\.gz|\.bz2|\.xz|\.zip)?$", "", PurePosixPath(self.shown).name)
-        return slug(stem)
+        """The file's name. That of export_*.csv is export, and that of north/*.csv is north."""
+        *folders, name = PurePosixPath(self.shown).parts or [""]
+        stem = ENDING.sub("", name)
+        if not WILDCARD.search(name):
+            return slug(stem)
+        names = [WILDCARD.sub("", part) for part in (stem, *reversed(folders))]
+        return slug(next((part for part in names if part.strip("_-. ")), ""))
 
     def read(
         self, data: DataSettings, as_of: str | None = None, like: Schema | None = None
@@ -66,7 +83,7 @@ class Source:
 
     def cells(self, encoding: str | None) -> pd.DataFrame:
         if self.entry is None:
-            return read_cells(self.address, encoding)
+            return read_cells(self.address, encoding, self.project.root)
         if self.address == "demo":
             return demo.generate()
         path = self._fetch(self.entry)
@@ -92,7 +109,7 @@ class Source:
 
     def _download(self, entry: dict[str, Any], path: Path) -> None:
         mirror = os.environ.get("INFORMER_DATA_MIRROR")
-        address = f"{mirror.rstrip('/')}/{path.name}" if mirror else entry.get("url")
+        address = addresses.joined(mirror, path.name) if mirror else entry.get("url")
         remedies = (
             f"put the file at {path}, or set INFORMER_DATA_MIRROR to a folder or address that has "
             "it."
@@ -103,23 +120,28 @@ class Source:
             )
         path.parent.mkdir(exist_ok=True)
         part = path.with_name(f".{path.name}.part")
-        options = (
-            {"block_size": 0, "client_kwargs": {"trust_env": True}}
-            if address.startswith("http")
-            else {}
-        )
+        shown, location = addresses.shown(address), addresses.expanded(address)
+        options = {"block_size": 0, "client_kwargs": {"trust_env": True}}
+        if not location.startswith("http"):
+            options = {}
         try:
-            with fsspec.open(address, **options) as origin, part.open("wb") as copy:
+            with fsspec.open(location, **options) as origin, part.open("wb") as copy:
                 shutil.copyfileobj(origin, copy)
         except Exception as error:  # each file system raises errors of its own
             raise PassingFault(
-                f"Could not fetch {without_secrets(address)} ({type(error).__name__}); {remedies}"
+                f"Could not fetch {shown} ({type(error).__name__}); {remedies}"
             ) from None
         else:
-            _require_blob(part, entry["blob"], without_secrets(address))
+            _require_blob(part, entry["blob"], shown)
             part.replace(path)
         finally:
             part.unlink(missing_ok=True)
+
+
+def public_params(project: Project, params: Params) -> Params:
+    """Settings that may be stored: the source by its identity, and none of the other data sets."""
+    identity = Source.named(project, params.source).identity
+    return params.updated({"data.source": identity, "nightly": {}})
 
 
 def _require_blob(path: Path, expected: str, origin: str) -> None:

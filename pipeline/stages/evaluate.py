@@ -16,7 +16,7 @@ from pipeline.quality.rules import typical_sizes
 from pipeline.registry import serving
 from pipeline.registry.runs import RunLog
 from pipeline.reporting import plots
-from pipeline.sources.source import Source
+from pipeline.sources.source import public_params
 from pipeline.storage import layout, snapshots
 from pipeline.storage.layout import EVALUATION
 
@@ -90,7 +90,6 @@ def _log_evidence(log: RunLog, contest: Contest) -> None:
 
 def _log_recipe(log: RunLog, project: Project, params: Params) -> None:
     """With the snapshot, enough to rebuild the model."""
-    source = Source.named(project, params.source)
-    log.write("recipe/params.yaml", params.updated({"data.source": source.shown}).as_yaml())
+    log.write("recipe/params.yaml", public_params(project, params).as_yaml())
     for name in ("dvc.yaml", "dvc.lock"):  # DVC has locked every stage before this one
         log.store(Path(name), "recipe")
