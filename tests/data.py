@@ -18,3 +18,8 @@ def hourly(rows=1000, seed=0, start="2024-01-01", freq="h", season=24, **range_o
             "temp": (10 - 5 * np.roll(wave, 3) + 2 * noise[:, 1]).round(2),
         }
     )
+
+
+def noiseless(first, steps, season=24):
+    """The signal in `load`. The noise has a mean size of 27, and a constant misses by 127."""
+    return 1000 + 200 * np.sin(2 * np.pi * np.arange(first, first + steps) / season)

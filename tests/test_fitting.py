@@ -31,7 +31,9 @@ def table_of(frame):
 
 def fit(table, tracker=None, **settings):
     split = Split.by_horizon(table, 24, gate=True)
-    return Model.fit(parse_keywords(TINY | settings), table, split, tracker=tracker)
+    return Model.fit(
+        parse_keywords(TINY | {"preset": "informer"} | settings), table, split, tracker=tracker
+    )
 
 
 def same(first, second):
@@ -45,7 +47,7 @@ def scrambled(table, start):
     return replace(table, values=values)
 
 
-@pytest.mark.parametrize("preset", ["default", "paper", "ridge"])
+@pytest.mark.parametrize("preset", ["informer", "paper", "ridge"])
 def test_gate_rows_reach_no_weight_and_validation_rows_no_scaler(preset):
     table = table_of(hourly(1200))
     split = Split.by_horizon(table, 24, gate=True)
@@ -117,7 +119,7 @@ def test_training_windows_stay_in_one_series_and_off_long_gaps(gaps, seq_len, pr
 
 @pytest.mark.parametrize(
     ("preset", "flags"),
-    [("last_value", ["flat", "copy"]), ("seasonal_naive", ["copy"]), ("default", [])],
+    [("last_value", ["flat", "copy"]), ("seasonal_naive", ["copy"]), ("informer", [])],
 )
 def test_flat_forecasts_and_delayed_copies_are_flagged(preset, flags):
     table = table_of(hourly())

@@ -9,13 +9,20 @@ import torch
 from pandas.testing import assert_frame_equal
 
 from informer import Forecaster, InformerError
-from tests.data import TINY, hourly
+from tests.data import TINY, hourly, noiseless
 
-PRESETS = ["default", "paper", "ridge", "seasonal_naive", "last_value"]
+PRESETS = ["informer", "paper", "ridge", "seasonal_naive", "last_value"]
+# What the paper's network needs to learn a day's shape.
+LEARNS = {"paper": {"d_model": 16, "seq_len": 24, "learning_rate": 0.01, "max_steps": 100}}
 
 
 def fit(frame, **settings):
     return Forecaster(**TINY | settings).fit(frame)
+
+
+def miss(values, first):
+    """From the signal that `load` has from row `first` on. Any constant misses a day by 127."""
+    return np.abs(np.asarray(values) - noiseless(first, len(values))).mean()
 
 
 def mae(model, frame, column, origins, **options):
@@ -37,12 +44,15 @@ def fitted():
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_gives_a_dated_forecast_and_survives_saving(preset, tmp_path):
     frame = hourly(500)
-    model = fit(frame, preset=preset, pred_len=6)
+    model = fit(frame, preset=preset, **LEARNS.get(preset, {}))
     forecast = model.predict(frame)
     assert list(forecast) == ["series", "time", "forecast", "q10", "q90"]
-    assert list(forecast["series"]) == ["load"] * 6 + ["temp"] * 6
-    assert list(forecast["time"][:6]) == list(hourly(506)["date"][500:])
-    assert forecast["forecast"][:6].between(500, 1500).all()
+    assert list(forecast["series"]) == ["load"] * 24 + ["temp"] * 24
+    assert list(forecast["time"][:24]) == list(hourly(524)["date"][500:])
+    if preset == "last_value":
+        assert set(forecast["forecast"][:24]) == {frame["load"][499]}
+    else:
+        assert miss(forecast["forecast"][:24], 500) < 60
     model.save(tmp_path)
     assert {path.suffix for path in tmp_path.iterdir()} == {".json", ".safetensors"}
     assert_frame_equal(Forecaster.load(tmp_path).predict(frame), forecast, check_exact=True)
@@ -63,7 +73,7 @@ def test_the_default_beats_the_baselines_on_later_rows():
         for name in PRESETS
         if name != "paper"
     }
-    assert min(errors, key=errors.get) == "default"
+    assert min(errors, key=errors.get) == "informer"
 
 
 def test_the_papers_network_learns():
@@ -91,7 +101,7 @@ def test_a_loss_that_is_not_finite_fails_the_fit():
         fit(hourly(400), preset="paper", learning_rate=1e30)
 
 
-@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize("preset", ["informer", "paper"])
 @pytest.mark.parametrize(
     "settings",
     [
@@ -106,16 +116,16 @@ def test_a_loss_that_is_not_finite_fails_the_fit():
 )
 def test_unusual_shapes_work(preset, settings):
     frame = hourly(300)
-    assert np.isfinite(fit(frame, preset=preset, **settings).predict(frame).iloc[:, 2:]).all(
-        axis=None
-    )
+    forecast = fit(frame, preset=preset, **settings).predict(frame)
+    assert (forecast["q10"] < forecast["q90"]).all()
+    assert forecast["forecast"].nunique() == len(forecast)
 
 
 @pytest.mark.parametrize(("rows", "pred_len"), [(99, 24), (84, 24), (15, 1), (700, 200)])
 def test_short_data_gets_a_smaller_look_back(rows, pred_len):
     forecast = fit(hourly(rows), pred_len=pred_len).predict(hourly(rows))
     assert len(forecast) == 2 * pred_len
-    assert forecast["forecast"][:pred_len].between(600, 1400).all()
+    assert miss(forecast["forecast"][:pred_len], rows) < (70 if rows > 24 else 140)
 
 
 def test_too_few_rows_are_counted():
@@ -123,11 +133,12 @@ def test_too_few_rows_are_counted():
         fit(hourly(55))
 
 
-@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize("preset", ["informer", "paper"])
 def test_one_target_that_is_not_the_last_column_keeps_its_name_and_units(preset):
-    forecast = fit(hourly(), preset=preset, features="MS", target="LOAD").predict(hourly())
+    options = {"features": "MS", "target": "LOAD"} | LEARNS.get(preset, {})
+    forecast = fit(hourly(), preset=preset, **options).predict(hourly())
     assert set(forecast["series"]) == {"load"}
-    assert forecast["forecast"].between(600, 1400).all()
+    assert miss(forecast["forecast"], 1000) < 45
 
 
 def test_columns_may_come_in_another_order_and_case(fitted):
@@ -160,9 +171,9 @@ def test_constants_zeros_spikes_and_shifts_give_sensible_forecasts():
     forecast = fit(frame).predict(frame).pivot(index="time", columns="series", values="forecast")
     np.testing.assert_allclose(forecast["constant"], 7.5, atol=1e-3)
     np.testing.assert_allclose(forecast["zero"], 0, atol=1e-3)
-    assert forecast["spiky"].between(600, 1500).all()
-    assert forecast["shifted"].between(3000, 5000).all()
-    assert forecast["load"].between(600, 1500).all()
+    assert miss(forecast["spiky"], 1200) < 45
+    assert miss(forecast["shifted"] - 3000, 1200) < 45
+    assert miss(forecast["load"], 1200) < 45
 
 
 @pytest.mark.parametrize("rows", [100, 5000])
@@ -178,7 +189,7 @@ def test_a_meter_that_wakes_or_jumps_late_gets_a_sensible_forecast_and_band():
     frame = hourly().assign(woken=lambda frame: frame["load"] * 100 * (frame.index > 850))
     frame.loc[970:, "load"] += 20_000
     forecast = fit(frame).predict(frame).set_index("series")
-    assert forecast["forecast"]["load"].between(19_500, 22_000).all()
+    assert miss(forecast["forecast"]["load"] - 20_000, 1000) < 220  # a hundredth of the jump
     assert forecast.loc["woken", ["q10", "q90"]].stack().between(-5e5, 5e5).all()
 
 
@@ -282,7 +293,8 @@ def test_a_long_table_is_forecast_from_each_series_own_end_and_takes_new_series(
     assert list(forecast["time"].first()) == [
         pd.Timestamp(start) + pd.Timedelta(hours=rows) for _, start, rows in spans[:3]
     ]
-    np.testing.assert_allclose(forecast["forecast"].mean(), [1e3, 1e4, 1e5], rtol=0.05)
+    for scale, (name, _, rows) in zip([1, 10, 100], spans, strict=False):
+        assert miss(forecast.get_group(name)["forecast"] / scale, rows) < 45
 
 
 def test_a_discontinued_series_without_future_inputs_does_not_stop_the_others():

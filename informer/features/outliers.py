@@ -14,6 +14,8 @@ LARGE_SHARE, COMMON_SHARE = 0.01, 0.05  # of the jumps, counted from the largest
 # An outlier's jump is this many times a large one. The newest value weighs most in a forecast,
 # and nothing speaks for it yet. Of earlier values, real spikes must pass.
 NEWEST_FACTOR, EARLIER_FACTOR = 2, 6
+COLLAPSED_SHARE = 0.15  # of the value before; a number that loses a digit has a tenth
+COLLAPSE_FACTOR = 1.5  # times a common jump
 # What loggers write for "no value". Unlike other outliers, these come in runs.
 FAULT_CODES = (-99, -99.9, -999, -999.9, -9999, -99999, -32768, 999.9, 9999, 99999, 32767, 65535)
 CODE_DISTANCE = 10  # in ranges of the middle 80% of the other values
@@ -24,23 +26,29 @@ def lone_outliers(history: Values, season: int) -> Flags:
     codes = _fault_codes(history)
     values = np.where(codes, np.nan, history)
     before, after = _neighbours(values)
-    jump = np.nan_to_num(np.abs(values - before))
+    change = np.nan_to_num(values - before)
+    jump = np.abs(change)
     large, common = _ranked(jump, LARGE_SHARE), _ranked(jump, COMMON_SHARE)
     # A series that stands still, but for a few events, is held to the size of its values.
     large = np.where(large > 0, large, _ranked(np.nan_to_num(np.abs(values)), LARGE_SHARE))
 
-    newest = np.isnan(after)
-    only_zero = (values == 0) & ((values == 0).sum(1, keepdims=True) == 1)
-    lone_newest = newest & ((jump > NEWEST_FACTOR * large) | (only_zero & (jump > common)))
-    returns = np.abs(after - before) < jump / 2
-    lone_earlier = returns & (jump > np.where(only_zero, NEWEST_FACTOR, EARLIER_FACTOR) * large)
+    # A dropout reads zero and a cut number nearly so, which takes less to be implausible.
+    collapsed = np.abs(values) < COLLAPSED_SHARE * np.abs(before)
+    collapsed &= collapsed.mean(1, keepdims=True) < LARGE_SHARE
+    newest_limit = np.where(
+        collapsed & (common > 0), COLLAPSE_FACTOR * common, NEWEST_FACTOR * large
+    )
+    earlier_limit = np.where(collapsed, NEWEST_FACTOR, EARLIER_FACTOR) * large
+    lone_newest = np.isnan(after) & (jump > newest_limit)
+    lone_earlier = (np.abs(after - before) < jump / 2) & (jump > earlier_limit)
     enough = (~np.isnan(values)).sum(1, keepdims=True) > LEAST_JUMPS
     lone = (lone_newest | lone_earlier) & enough & (large > 0)
 
-    for series, step in np.argwhere(lone):  # what has happened at this phase before is plausible
-        others = np.delete(values[series, step % season :: season], step // season)
-        if season > 1 and (np.abs(others - values[series, step]) < jump[series, step] / 4).any():
-            lone[series, step] = False
+    for series, step in np.argwhere(lone & (season > 1)):
+        # A jump that comes at this phase in one season out of eight, as on Mondays, is a habit.
+        same_phase = change[series, step % season :: season]
+        alike = np.count_nonzero(same_phase / change[series, step] > 0.5) - 1
+        lone[series, step] = alike < max(1, len(same_phase) // 8)
     return np.asarray(codes | lone)
 
 
