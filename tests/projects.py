@@ -16,10 +16,15 @@ from pipeline.jobs.job import Job
 from pipeline.params import Params, parse_overrides
 from pipeline.promotion.decisions import Promotion
 from pipeline.registry.models import Registry
+from tests import forked
 from tests.data import hourly
 
 BIN = Path(sys.executable).parent
 NAME = "load-M-24"
+
+
+def environment():
+    return os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
 
 
 def free_port():
@@ -52,7 +57,8 @@ class Folder:
         hourly(2400).to_csv(root / "load.csv", index=False)
         folder = cls(root)
         tiny = {"model.d_model": 8, "model.n_heads": 2, "model.d_ff": 16, "train.max_steps": 8}
-        folder.set({"data.source": "load.csv", "window.seq_len": 96} | tiny)
+        folder.set({"data.source": "load.csv", "window.seq_len": 96, "model.preset": "informer"})
+        folder.set(tiny)
         return folder
 
     def enter(self, monkeypatch):
@@ -64,19 +70,23 @@ class Folder:
         path.write_text(Params.load(path).updated(overrides).as_yaml())
 
     def start(self, *arguments, program="informer", env=None, **options):
-        environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"} | (env or {})
         return subprocess.Popen(
             [BIN / program, *map(str, arguments)],
             cwd=self.root,
-            env=environment,
+            env=environment() | (env or {}),
             text=True,
             **{"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT} | options,
         )
 
     def run(self, *arguments, code=0, **options):
-        process = self.start(*arguments, **options)
-        output = process.communicate(timeout=400)[0]
-        assert process.returncode == code, output
+        """With `options`, such as another program or environment, it is a new process and no fork."""
+        if options:
+            process = self.start(*arguments, **options)
+            output = process.communicate(timeout=forked.TIMEOUT)[0]
+            returned = process.returncode
+        else:
+            returned, output = forked.informer(list(map(str, arguments)), self.root, environment())
+        assert returned == code, output
         assert "Traceback" not in output, output
         return output
 

@@ -1,0 +1,45 @@
+"""Runs `informer` in a fork of a process that has the heavy libraries loaded, which saves seconds a call."""
+
+import multiprocessing
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+TIMEOUT = 400
+LIBRARIES = [
+    "tests.forked",
+    "pipeline",  # sets the environment that the others read as they load
+    *("torch", "torch._dynamo", "pandas", "pyarrow.parquet", "holidays", "matplotlib.figure"),
+    *("mlflow.pyfunc", "mlflow.store.tracking.sqlalchemy_store", "great_expectations"),
+    *("mlflow.store.model_registry.sqlalchemy_store", "dvc.repo", "dvc.repo.index", "dvc.stage"),
+    *("pipeline.quality.expectations", "pipeline.workflows.tasks", "pipeline.stages.evaluate"),
+]
+IMPORT_PATH = list(sys.path)  # in a fork, as it was before any test added its project
+
+_forks = multiprocessing.get_context("forkserver")
+_forks.set_forkserver_preload(LIBRARIES)
+
+
+def informer(arguments, folder, environment):
+    """The exit code, and stdout and stderr together."""
+    with tempfile.NamedTemporaryFile() as output:
+        fork = _forks.Process(target=_main, args=(arguments, folder, environment, output.name))
+        fork.start()
+        fork.join(TIMEOUT)
+        fork.kill()
+        return fork.exitcode, Path(output.name).read_text()
+
+
+def _main(arguments, folder, environment, output):
+    from pipeline.cli import main
+
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    sys.path[:] = IMPORT_PATH
+    sys.argv = ["informer", *arguments]
+    file = os.open(output, os.O_WRONLY | os.O_APPEND)
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(file, stream.fileno())
+    main()
