@@ -51,7 +51,7 @@ def test_ordinary_series_lose_no_value(seed, steps):
 
 
 @pytest.mark.parametrize("value", [-999, 0])
-@pytest.mark.parametrize("cut_off", ["2018-03-08", "2018-04-07", "2018-06-26"])
+@pytest.mark.parametrize("cut_off", ["2018-03-18", "2018-04-07", "2018-06-26"])
 def test_a_bad_last_oil_temperature_is_set_aside(cut_off, value, mirror):
     oil = pd.read_csv(mirror / "ETTh1.csv").query("date < @cut_off")["OT"].to_numpy()[-672:]
     assert not lone_outliers(oil[None], 24).any()
