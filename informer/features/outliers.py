@@ -34,7 +34,7 @@ def lone_outliers(history: Values, season: int) -> Flags:
 
     # A dropout reads zero and a cut number nearly so, which takes less to be implausible.
     collapsed = np.abs(values) < COLLAPSED_SHARE * np.abs(before)
-    collapsed &= collapsed.mean(1, keepdims=True) < LARGE_SHARE
+    collapsed &= collapsed.mean(1, keepdims=True) < COMMON_SHARE / 2  # not as at every dusk
     newest_limit = np.where(
         collapsed & (common > 0), COLLAPSE_FACTOR * common, NEWEST_FACTOR * large
     )
