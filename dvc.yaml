@@ -8,8 +8,18 @@ stages:
   snapshot:
     desc: Read the source, cut it at as_of, and put it on a regular grid.
     cmd: ${informer} stage snapshot
-    always_changed: true  # the source may be an address, which DVC cannot watch
-    outs: [data/snapshot, data/code, data/expected.json]
+    outs:
+      - data/snapshot
+      - data/code
+      - data/expected.json
+      # Links to what the stage read, so that it reruns when any of that changes. As deps they
+      # would have to exist before its first run. DVC stops at the first that has changed, so new
+      # settings mend a link whose source is gone.
+      - data/watched/settings: {cache: false, persist: true}
+      - data/watched/source: {cache: false, persist: true}
+      - data/watched/method: {cache: false, persist: true}
+      - data/watched/informer: {cache: false, persist: true}
+      - data/watched/pipeline: {cache: false, persist: true}
 
   validate:
     desc: Check the snapshot with Great Expectations.
@@ -35,8 +45,13 @@ stages:
   train:
     desc: Fit the candidates and the baselines, and keep the best candidate on validation rows.
     cmd: ${informer} stage train
-    deps: [data/snapshot, data/scaler.safetensors, data/windows.json, data/code/train]
-    params: [data, window, model, train, candidates]
+    deps:
+      - data/snapshot
+      - data/scaler.safetensors
+      - data/windows.json
+      - data/code/train
+      - data/code/data.json  # the section `data` without secrets, which `params` would store
+    params: [window, model, train, candidates]
     outs: [data/models, data/loss.csv]
     meta: {gpu: true}
 

@@ -6,12 +6,17 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
 import yaml
+from dvc.repo import Repo
 
 from informer.methods.catalogue import BUILT_IN
 from pipeline.params import Params
+from pipeline.project import Project
 from pipeline.provenance import fingerprint
-from tests.projects import NAME
+from pipeline.stages import run_stage, watching
+from tests.data import hourly
+from tests.projects import NAME, Folder
 
 REPOSITORY = Path(__file__).parents[1]
 
@@ -20,9 +25,15 @@ def ran(output):
     return set(re.findall(r"Running stage '(\w+)'", output)) - {"snapshot"}
 
 
+def commit_all(folder):
+    who = ["-c", "user.name=t", "-c", "user.email=t@example.invalid"]
+    for command in (["add", "-A"], [*who, "commit", "-qm", "start"]):
+        subprocess.run(["git", *command], cwd=folder, check=True)
+
+
 def test_repro_reruns_what_a_change_affects_and_its_run_can_be_promoted(empty):
     assert ran(empty.dvc("repro")) == set(fingerprint.STAGES)
-    assert ran(empty.dvc("repro")) == set()
+    assert empty.dvc("status", "--json").strip() == "{}"
     assert empty.registry.record() is None
     assert f"{NAME} version 1: promoted" in empty.run("promote")
     empty.set({"gate.margin": 0.02})
@@ -38,11 +49,7 @@ def test_repro_reruns_what_a_change_affects_and_its_run_can_be_promoted(empty):
     assert f"{NAME} version 2: rejected" in empty.run("promote")
     assert "nothing is trained" in empty.run("run")
 
-    for command in (
-        ["add", "-A"],
-        ["-c", "user.name=t", "-c", "user.email=t@example.invalid", "commit", "-qm", "start"],
-    ):
-        subprocess.run(["git", *command], cwd=empty.root, check=True)
+    commit_all(empty.root)
     who = {
         f"GIT_{role}_{key}": "t" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")
     }
@@ -60,6 +67,69 @@ def test_repro_reruns_what_a_change_affects_and_its_run_can_be_promoted(empty):
     empty.edit_source(lambda frame: frame.replace({frame["load"][9]: float("inf")}))
     assert "Rule 'finite'" in empty.dvc("repro", code=255)
     assert (empty.root / "data/validation/checks.json").exists()
+
+
+def out_of_date():
+    with Repo() as repo:
+        return repo.stage.get_target("snapshot").changed()
+
+
+def take_snapshot():
+    """What `dvc repro snapshot` does, without its two new processes."""
+    run_stage("snapshot", Project.find())
+    with Repo() as repo:
+        repo.commit("snapshot", force=True)
+
+
+def test_the_snapshot_is_out_of_date_exactly_when_something_that_it_read_changes(
+    empty, monkeypatch, tmp_path
+):
+    code = tmp_path / "installed"
+    for package in ("informer", "pipeline"):
+        (code / package).mkdir(parents=True)
+        (code / package / "__init__.py").touch()
+    monkeypatch.setattr(watching, "PACKAGE", code / "pipeline")
+    drops, method = empty.root / "drops", empty.root / "watched_method.py"
+    drops.mkdir()
+    hourly(200).to_csv(drops / "1.csv", index=False)
+    method.write_text("from informer.methods.ridge import Ridge\nclass Own(Ridge): pass\n")
+    empty.set({"model": {"preset": "watched_method:Own"}, "train": {}})
+    for change in (
+        lambda: empty.edit_source(lambda frame: frame[:300]),
+        lambda: (code / "informer/new.py").touch(),
+        lambda: (code / "pipeline/__init__.py").write_text("# new"),
+        lambda: method.write_text(method.read_text() + "# new"),
+        lambda: [(empty.root / "load.csv").unlink(), empty.set({"data.source": "drops"})],
+        lambda: hourly(210).to_csv(drops / "2.csv", index=False),
+        lambda: empty.set({"data.source": "demo"}),
+    ):
+        take_snapshot()
+        assert not out_of_date()
+        change()
+        assert out_of_date()
+    empty.set({"data.source": "drops/*.csv"})
+    for _ in range(2):
+        take_snapshot()
+        assert out_of_date()
+
+
+def test_a_copy_of_a_project_watches_its_own_source(empty, monkeypatch, tmp_path):
+    take_snapshot()
+    copy = Folder(shutil.copytree(empty.root, tmp_path / "copy", symlinks=True)).enter(monkeypatch)
+    assert not out_of_date()
+    copy.edit_source(lambda frame: frame[:300])
+    assert out_of_date()
+
+
+@pytest.mark.parametrize("origin", ["a new project", "this repository"])
+def test_a_bare_pull_on_a_fresh_clone_succeeds(origin, empty, tmp_path):
+    if origin == "a new project":
+        empty.run("init", folder := tmp_path / "new")
+        commit_all(folder)
+    elif not ((folder := REPOSITORY) / ".git").exists():
+        pytest.skip("needs a git checkout")
+    subprocess.run(["git", "clone", "--quiet", folder, tmp_path / "clone"], check=True)
+    assert "WARNING" not in Folder(tmp_path / "clone").dvc("pull")
 
 
 def test_the_graph_and_the_code_name_the_same_stages():

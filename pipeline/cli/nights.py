@@ -16,8 +16,10 @@ app = typer.Typer()
 def init(folder: Annotated[Path, Argument(metavar="[DIR]")] = Path()) -> None:
     """Make a project folder: params.yaml, dvc.yaml, dags/ and data/."""
     from pipeline.project import create
+    from pipeline.storage.workspace import write_blank_lock
 
     create(folder)
+    write_blank_lock(folder)
     typer.echo(
         f"Made a project in {folder.resolve()}. There, try `informer run`, or `informer run "
         "my.csv`."

@@ -68,13 +68,23 @@ class Link:
 
     def selectors(self) -> list[tuple[str, str]]:
         """What `shown` hides that may choose the data: the account, and part of the query."""
-        pairs = [(_snake_case(key), value) for key, value in parse_qsl(self.query, True)]
+        pairs = self._query_pairs()
         credentials = [CREDENTIAL, *(SIGNED_WITH[key] for key, _ in pairs if key in SIGNED_WITH)]
         kept = [pair for pair in pairs if not any(each.fullmatch(pair[0]) for each in credentials)]
         user_is_token = self.scheme in KEY_AS_USER or (self.scheme in WEB and not self.password)
         if self.user and not user_is_token:
             kept.append(("@", self.user))
         return sorted(kept)
+
+    def has_credentials(self) -> bool:
+        """Whether a password, token or signature is written out, and not named by a variable."""
+        values = [value for key, value in self._query_pairs() if CREDENTIAL.fullmatch(key)]
+        login = self.password or (self.user if self.scheme in WEB else "")
+        return any(VARIABLE.sub("", value) for value in [login, *values])
+
+    def _query_pairs(self) -> list[tuple[str, str]]:
+        fields = parse_qsl(self.query, keep_blank_values=True)
+        return [(_snake_case(key), value) for key, value in fields]
 
     def expanded(self) -> Self:
         """A variable is quoted where it is one value, and not where it is a path or a whole query."""

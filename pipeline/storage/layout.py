@@ -5,6 +5,8 @@ from pathlib import Path
 PARAMS = Path("params.yaml")
 SNAPSHOT = Path("data/snapshot")
 CODE = Path("data/code")
+DATA_SETTINGS = CODE / "data.json"
+WATCHED = Path("data/watched")
 EXPECTED = Path("data/expected.json")
 VALIDATION = Path("data/validation")
 SCALER = Path("data/scaler.safetensors")

@@ -3,9 +3,11 @@
 It shares nothing with the user's git repository, so nights never wait for each other's DVC locks.
 """
 
+import hashlib
 import logging
 import os
 import shutil
+import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -27,6 +29,29 @@ RECIPE = ("params.yaml", "dvc.yaml", "dvc.lock")  # with the snapshot, enough to
 def track(project: Project, path: Path) -> None:
     with _repo(project.root, _wait_for_lock=True) as repo:
         repo.add(str(path))
+
+
+def write_blank_lock(folder: Path) -> None:
+    """Locks each output of a new project as an empty folder, until its stage has run.
+
+    `dvc pull` fails on an output that has no hash, so a clone needs this and git needs the one
+    object that it names.
+    """
+    listing = b"[]"
+    md5 = f"{hashlib.md5(listing).hexdigest()}.dir"
+    cached = Path(".dvc/cache/files/md5", md5[:2], md5[2:])
+    (folder / cached).parent.mkdir(parents=True, exist_ok=True)
+    if not (folder / cached).exists():
+        (folder / cached).write_bytes(listing)
+    stages = {}
+    for name, stage in yaml.safe_load((folder / "dvc.yaml").read_bytes())["stages"].items():
+        paths = [path for path in stage["outs"] + stage.get("metrics", []) if isinstance(path, str)]
+        outs = [{"path": path, "hash": "md5", "md5": md5} for path in paths]
+        stages[name] = {"cmd": "not run yet", "outs": outs}
+    lock = yaml.safe_dump({"schema": "2.0", "stages": stages}, sort_keys=False)
+    (folder / "dvc.lock").write_text(lock)
+    if (folder / ".git").exists() and shutil.which("git"):
+        subprocess.run(["git", "add", "--force", cached], cwd=folder, check=True)
 
 
 def cache_of(project: Project) -> Path:
@@ -91,7 +116,7 @@ class Workspace:
 
     def commit_snapshot(self) -> None:
         with _repo(self.folder) as repo:
-            repo.commit("snapshot", force=True)
+            repo.commit("snapshot", force=True, allow_missing=True)  # a night watches nothing
 
     def run(self, stages: Sequence[str], run_stage: Callable[[str, Project], None]) -> None:
         """Runs those of `stages` that are out of date.
