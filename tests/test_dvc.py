@@ -70,7 +70,7 @@ def test_repro_reruns_what_a_change_affects_and_its_run_can_be_promoted(empty):
 
 
 def out_of_date():
-    with Repo() as repo:
+    with Repo() as repo, repo.lock:
         return repo.stage.get_target("snapshot").changed()
 
 

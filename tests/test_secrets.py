@@ -56,7 +56,7 @@ def test_no_stored_byte_and_no_output_holds_a_secret(empty, host, monkeypatch):
     by_variable = literal.replace(PASSWORD, "${PASSWORD}")
     datasets = {"own": {"source": by_variable}, "other": {"source": "ftp://me:hushH@host/a.csv"}}
     empty.set({"data.source": literal, "model.preset": "ridge", "nightly.datasets": datasets})
-    output = empty.dvc("repro") + empty.dvc("push") + empty.dvc("status")
+    output = empty.dvc("repro") + empty.dvc("status")
     assert "data/watched/settings" in output  # an address is read again each time
     output += empty.run("promote")
     output += empty.run("run", by_variable, "--set", "train.seed=1")

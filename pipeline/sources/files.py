@@ -8,8 +8,8 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import Any
 from urllib.parse import unquote
 
 import clevercsv
@@ -35,8 +35,8 @@ def read_cells(address: str, encoding: str | None = None, root: Path = Path()) -
     A relative path is taken from `root`.
     """
     shown = addresses.shown(address)
-    with opened(address, root) as (system, path):
-        listing = list_tables(system, path)
+    with _opened(address, root) as (system, path):
+        listing = _list_tables(system, path)
         if listing is None:
             return _read_file(system, path, shown, encoding)
         if not listing and not system.isdir(path):
@@ -52,7 +52,7 @@ def read_cells(address: str, encoding: str | None = None, root: Path = Path()) -
 
 
 @contextmanager
-def opened(address: str, root: Path = Path()) -> Iterator[tuple[fsspec.AbstractFileSystem, str]]:
+def _opened(address: str, root: Path = Path()) -> Iterator[tuple[fsspec.AbstractFileSystem, str]]:
     """The file system and the path. Whatever fails while they are in use is told without secrets."""
     shown, location = addresses.shown(address), addresses.expanded(address)
     remote = "://" in location
@@ -63,7 +63,7 @@ def opened(address: str, root: Path = Path()) -> Iterator[tuple[fsspec.AbstractF
         )
     try:
         if remote:
-            yield fsspec.url_to_fs(location, **_options(location))
+            yield _remote(location)
         else:
             yield fsspec.filesystem("file"), os.path.abspath(root / Path(location).expanduser())
     except InformerError:
@@ -97,17 +97,19 @@ def _cause(error: BaseException | None) -> str:
     return f" (HTTP {status})" if status else f" ({type(error).__name__})"
 
 
-def _options(location: str) -> dict[str, dict[str, Any]]:
-    """For each file system of a chain. fsspec leaves a login's %2F as it is, unlike HTTP clients."""
-    options: dict[str, dict[str, Any]] = {}
+def _remote(location: str) -> tuple[fsspec.AbstractFileSystem, str]:
+    """A login goes to fsspec apart from the address, where it would leave a %2F as it is."""
+    options = {}
     for link in addresses.links(location):
         if link.scheme in ("ftp", "sftp", "ssh", "smb") and link.password:
             login = {"username": unquote(link.user), "password": unquote(link.password)}
             options[link.scheme] = login
-    return options
+            location = location.replace(link.full, replace(link, user="", password="").full)
+    system, path = fsspec.url_to_fs(location, **options)
+    return system, path
 
 
-def list_tables(system: fsspec.AbstractFileSystem, path: str) -> dict[str, int] | None:
+def _list_tables(system: fsspec.AbstractFileSystem, path: str) -> dict[str, int] | None:
     """The sizes of a folder's or a pattern's tables, in order of name. None for a single file."""
     if path.startswith(("http://", "https://")) or system.isfile(path):
         return None
