@@ -155,6 +155,20 @@ def test_a_broken_file_is_refused_with_its_cause(tmp_path, name, content, messag
         table_at(tmp_path / name)
 
 
+@pytest.mark.parametrize(
+    ("whole", "cut"), [("1234.56", 1), ("1234.56", 5), ("-12.5", 4), ("1234", 1)]
+)
+def test_a_number_in_which_the_file_is_cut_off_is_set_aside(tmp_path, whole, cut):
+    text = hourly(60).assign(temp=whole).to_csv(index=False).rstrip()
+    (tmp_path / "a.csv").write_text(text)
+    assert table_at(tmp_path / "a.csv").values[-1, 1] == float(whole)
+    (tmp_path / "a.csv").write_text(text[:-cut])
+    for source in (tmp_path / "a.csv", tmp_path):
+        table = table_at(source)
+        assert np.isnan(table.values[-1]).tolist() == [False, True]
+        assert f"Set aside '{whole[:-cut]}' in column 'temp', line 61" in table.describe()
+
+
 def test_a_file_that_inflates_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_BYTES", 1 << 20)
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"0" * (2 << 20)))

@@ -286,6 +286,96 @@ def test_only_known_future_inputs_pass_the_cut_off():
     assert np.isnan(table.values[48:]).all(0).tolist() == [True, False]
 
 
+def stores(ids, rows=100):
+    """A long table. Each series has a price of its own, which is known for the last 10 rows too."""
+    parts = [hourly(rows).assign(temp=i, **names) for i, names in enumerate(ids)]
+    whole = pd.concat(parts).rename(columns={"temp": "price"})
+    return whole[whole.index < rows - 10], whole[whole.index >= rows - 10].drop(columns="load")
+
+
+def prices_ahead(history, future, **data):
+    data = parse_keywords({"future_columns": "price"} | data).data
+    table = read(history, data, like=read(history, data).schema, future=future)
+    return dict(zip(table.ids, table.values[table.starts[1:] - 1, -1], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [([1, 2], [1.0, 2.0]), (["007", "08"], [7, 8]), (["a b", "c"], [" a\u00a0 b", "C"])],
+)
+def test_future_rows_find_their_series_however_its_id_is_spelled(ours, theirs):
+    history, _ = stores([{"store": name} for name in ours])
+    _, future = stores([{"Store ": name} for name in [*theirs, "another"]])
+    assert prices_ahead(history, future) == {str(name): i for i, name in enumerate(ours)}
+
+
+def test_future_rows_hold_for_all_series_that_agree_on_the_ids_that_they_have():
+    history, _ = stores([{"store": store, "item": item} for store in "ab" for item in "xy"])
+    _, by_store = stores([{"store": "a"}, {"store": "b"}])
+    assert prices_ahead(history, by_store) == {"a/x": 0, "a/y": 0, "b/x": 1, "b/y": 1}
+    assert set(prices_ahead(history, by_store[-10:].drop(columns="store")).values()) == {1}
+    with pytest.raises(InformerError, match=r"several values.*which store, item must name"):
+        prices_ahead(history, by_store.rename(columns={"store": "shop"}))
+    with pytest.raises(InformerError, match="for bb, which the table does not have, and not for b"):
+        prices_ahead(history, by_store.replace({"b": "bb"}))
+
+
+@given(st.sets(st.tuples(*[st.text("a/\\", min_size=1, max_size=3)] * 2), min_size=2, max_size=12))
+@example({("a/b", "c"), ("a", "b/c")})
+def test_different_ids_never_merge_and_plain_ones_keep_their_names(pairs):
+    frame = pd.concat(hourly(5).assign(store=store, item=item) for store, item in pairs)
+    ids = understood(frame, id_column=["store", "item"]).ids
+    assert len(ids) == len(pairs)
+    assert {"/".join(pair) for pair in pairs if "/" not in "".join(pair)} <= set(ids)
+
+
+@pytest.mark.parametrize("known", [[], ["temp"]])
+def test_an_id_is_spelled_as_it_was_before_the_cut_off(known):
+    frame = hourly(100).assign(store=["a  b"] * 30 + ["a b"] * 70)
+    assert understood(frame, "2024-01-02", id_column="store", future_columns=known).ids == ("a  b",)
+
+
+@given(
+    steps=st.sampled_from(
+        [
+            *(("h", "1D"), ("15min", "1h"), ("h", "6h"), ("10s", "5min"), ("h", "B")),
+            *(("D", "1MS"), ("D", "1ME"), ("B", "1MS"), ("bh", "1D"), ("W", "1MS")),
+        ]
+    ),
+    zone=st.sampled_from([None, "Europe/Berlin"]),
+    first=st.integers(40, 70),
+    stop=st.integers(500, 560),
+    by_cut_off=st.booleans(),
+)
+def test_only_whole_periods_are_history(steps, zone, first, stop, by_cut_off):
+    native, freq = steps
+    frame = hourly(700, start="2024-03-12", freq=native, tz=zone).assign(load=np.arange(700.0) ** 2)
+    whole = understood(frame, freq=freq).to_frame().set_index("date")["load"]
+    if by_cut_off:
+        part = understood(frame[first:], str(frame["date"][stop]), freq=freq)
+    else:
+        part = understood(frame[first:stop], freq=freq)
+    inside = frame.assign(temp=frame.index.isin(range(first, stop)) * 1.0)
+    covered = understood(inside, freq=freq).to_frame().set_index("date")["temp"] == 1
+    assert part.to_frame().set_index("date")["load"].dropna().to_dict() == whole[covered].to_dict()
+
+
+def test_each_series_loses_its_own_unfinished_day_and_keeps_its_known_future():
+    frame = pd.concat(hourly(24 * 12).assign(store=name) for name in "ab")
+    frame.loc[frame.index >= np.where(frame["store"] == "a", 24 * 9 + 2, 24 * 10), "load"] = np.nan
+    table = understood(frame, freq="1D", future_columns="temp")
+    assert list(table.lengths) == [9, 10]
+    assert table.values[9, 1] == pytest.approx(hourly(24 * 12)["temp"][24 * 9 : 24 * 10].mean())
+    assert "only in part: 2024-01-10" in table.describe()
+
+
+def test_irregular_rows_leave_a_day_unfinished_by_an_unusual_silence_or_by_the_cut_off():
+    frame = hourly(24 * 60 * 30, freq="min").sample(3000, random_state=0).sort_index()
+    assert understood(frame, freq="1D").last_time.day == 30
+    assert understood(frame[frame["date"] < "2024-01-20 14:00"], freq="1D").last_time.day == 19
+    assert understood(frame, "2024-01-20 23:55", freq="1D").last_time.day == 19
+
+
 def edited(column, row, value):
     frame = hourly(200).astype(str)
     frame.loc[row, column] = value

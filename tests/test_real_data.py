@@ -1,6 +1,7 @@
 """These need INFORMER_DATA_MIRROR. Damaged variants are made at run time, and never stored."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,10 @@ import pytest
 
 from informer import Forecaster
 from informer.data import Split
+from informer.reading import implausible_inputs, read
 from informer.settings import DataSettings
 from pipeline.project import Project
-from pipeline.quality.rules import RULES, Expected, measure
+from pipeline.quality.rules import RULES, Expected, measure, typical_sizes
 from pipeline.sources.files import read_cells
 from pipeline.sources.source import Source
 from pipeline.workflows.benchmark import benchmark
@@ -61,16 +63,31 @@ def test_the_default_beats_ridge_on_etth1_through_the_command_line(mirror, empty
 def test_a_pass_over_the_catalogue_raises_no_false_stop(name, mirror, empty):
     """The first weeks night by night, and then a night a week: a row stays new for six weeks."""
     table = Source.named(Project.find(), str(mirror / f"{name}.csv")).read(DataSettings())
-    day = table.schema.clock.season
+    day, champion = table.schema.clock.season, Expected()
     for rows in [*range(7 * day, 42 * day, day), *range(42 * day, len(table.values), 7 * day)]:
         night = table.cut(table.starts[:-1], np.array([min(rows, len(table.values))]))
-        facts = measure(night, Split.by_horizon(night, 24, gate=True).train.ends, Expected())
+        facts = measure(night, Split.by_horizon(night, 24, gate=True).train.ends, champion)
+        champion = Expected(typical_sizes(night))
         broken = [
             rule.name
             for rule in RULES
             if rule.stops and (facts[rule.name] == 0).mean() < rule.mostly
         ]
         assert not broken, night.last_time
+
+
+def test_a_year_of_real_weather_passes_and_the_same_in_celsius_does_not(mirror):
+    cells = read_cells(str(mirror / "tasks/gefcom_load.csv.gz"))
+    table = read(cells, DataSettings(future_columns=("temperature",)))
+    stopped = []
+    for end in range(365 * 24, 730 * 24, 24):
+        values = table.values[: end + 24].copy()
+        values[end:, 0] = np.nan
+        night = replace(table.cut(np.array([0]), np.array([end + 24])), values=values)
+        assert not implausible_inputs(night, 24), night.last_time
+        values[end:, 1] = (values[end:, 1] - 32) / 1.8
+        stopped.append(bool(implausible_inputs(night, 24)))
+    assert np.mean(stopped) > 0.85
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from informer import InformerError
-from informer.reading import read
+from informer.reading import implausible_inputs, read, require_plausible_inputs
 from informer.settings import DataSettings
 from pipeline.quality.expectations import require_passed, validate
 from pipeline.quality.rules import Expected, typical_sizes
@@ -132,3 +132,70 @@ def test_an_acceptance_covers_the_change_and_then_lapses():
     frame = changed("load", 24, lambda v: v * 1000)
     assert outcomes(frame, Expected({}, {"units": str(frame["date"].max())}))["units"] == "accepted"
     assert outcomes(frame, Expected({}, {"units": "2024-01-15"}))["units"] == "failed"
+
+
+@pytest.mark.parametrize("factor", [10, 0.1])
+def test_a_factor_of_ten_stops_the_run_in_the_whole_file_or_in_its_newest_rows(factor):
+    expected = Expected(typical_sizes(read(hourly(ROWS - 24), DataSettings())))
+    for rows in (ROWS, 200, 7):
+        assert outcomes(changed("load", rows, lambda v: v * factor), expected)["units"] == "failed"
+
+
+def test_growth_and_a_window_that_slides_into_spring_are_no_change_of_units():
+    frame = hourly(ROWS)
+    frame["load"] *= 20 ** (frame.index / ROWS)
+    frame["temp"] = frame["temp"] / 5 - 2 + np.maximum(frame.index - 2500, 0) / 20
+    expected = Expected(typical_sizes(read(frame[2100:2800], DataSettings())))
+    assert frame["temp"][-700:].abs().median() > 6 * expected.sizes["temp"]
+    assert "failed" not in outcomes(frame[-700:], expected).values()
+
+
+def with_tomorrow(change, stores=("a",)):
+    frame = changed("load", 24, lambda v: np.nan)
+    parts = [frame.assign(store=name) for name in stores]
+    parts[-1] = changed("temp", 24, change, parts[-1])
+    return read(pd.concat(parts), DataSettings(future_columns=("temp",), id_column=("store",)))
+
+
+@pytest.mark.parametrize(
+    ("change", "stops"),
+    [
+        (lambda v: v + 273.15, True),
+        (lambda v: v * 1.8 + 32, True),
+        (lambda v: v * 10, True),
+        (lambda v: v / 1000, True),
+        (lambda v: v.mask(v.index == ROWS - 5, -999), True),
+        (lambda v: v.mask(v.index > ROWS - 5, v * 1.8 + 32), True),
+        (lambda v: v, False),
+        (lambda v: v + 15, False),
+        (lambda v: v - 15, False),
+    ],
+    ids=range(9),
+)
+def test_tomorrows_input_may_break_a_record_but_not_change_its_units(change, stops):
+    found = implausible_inputs(with_tomorrow(change, stores="ab"), 24)
+    assert [(each.group, each.column) for each in found] == ([(1, 1)] if stops else [])
+
+
+def test_an_input_in_other_units_is_named_and_can_be_accepted():
+    table = with_tomorrow(lambda v: v + 273.15)
+    named = r"'temp' of a is 28\d\.\d+ at 2024-05-04 00:00:00, after 1\d"
+    with pytest.raises(InformerError, match=f"Rule 'inputs'.*{named}.*--accept"):
+        require_passed(validate(table, 24, Expected(), training=False))
+    with pytest.raises(InformerError, match=named):
+        require_plausible_inputs(table, 24)
+    findings = validate(table, 24, Expected({}, {"inputs": str(table.last_row)}), training=False)
+    assert {each.rule: each.outcome for each in findings}["inputs"] == "accepted"
+
+
+def test_a_second_night_in_kelvin_is_not_excused_by_the_first():
+    frame = changed("load", 24, lambda v: np.nan, changed("temp", 48, lambda v: v + 273.15))
+    assert implausible_inputs(read(frame, DataSettings(future_columns=("temp",))), 24)
+
+
+def test_planned_inputs_may_take_a_value_that_they_never_had():
+    frame = changed("load", 24, lambda v: np.nan).assign(price=9.99, holiday=0, discount=0.0)
+    frame.loc[::10, "discount"] = 0.05
+    frame.loc[ROWS - 24 :, ["price", "holiday", "discount"]] = [4.99, 1, 0.5]
+    data = DataSettings(future_columns=("price", "holiday", "discount"))
+    assert not implausible_inputs(read(frame, data), 24)

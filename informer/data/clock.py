@@ -84,8 +84,21 @@ class Clock:
         return pd.DatetimeIndex(times[day[times.day_of_week] & inside])
 
     def after(self, last: pd.Timestamp, count: int) -> pd.DatetimeIndex:
-        closed = round(WEEK / self.seconds) * (self.open_share < 1)
-        return self.grid(last, periods=round(count / self.open_share) + closed + 1)[1 : count + 1]
+        return self.grid(last, periods=self._steps_to_find(count))[1 : count + 1]
+
+    def before(self, first: pd.Timestamp) -> pd.Timestamp:
+        """The stamp that precedes `first`, which has no zone."""
+        times = pd.date_range(end=first, freq=self.offset, periods=self._steps_to_find(2))
+        return self._open(times[times < first])[-1]
+
+    def _steps_to_find(self, count: int) -> int:
+        """Enough steps, open or closed, to hold a stamp and `count` more that are open."""
+        closed = round(WEEK / self.seconds) if self.open_share < 1 else 0
+        return round(count / self.open_share) + closed + 1
+
+    def in_zone(self, times: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        """A clock without a zone takes stamps by the wall clock."""
+        return times if self.timezone else times.tz_localize(None)
 
     def count(self, times: pd.DatetimeIndex) -> NDArray[np.int64]:
         """Steps since 1970 by the wall clock, so that 08:00 keeps its phase across a clock change."""
@@ -114,7 +127,8 @@ class Clock:
         if self.numeric:
             return f"steps of {self.seconds:g}"
         step = "working days" if self.freq == "B" else f"steps of {self.freq}"
-        step += " in working hours" * (self.freq != "B" and self.open_share < 1)
+        if self.freq != "B" and self.open_share < 1:
+            step += " in working hours"
         step += f" on the {self.day}th" if self.day else ""
         return step + (f" in {self.timezone}" if self.timezone else "")
 

@@ -3,8 +3,25 @@
 from informer.reading.columns import MAX_COLUMNS, loose, tidy
 from informer.reading.dates import MONTH_NAME
 from informer.reading.grid import MAX_CELLS
+from informer.reading.known_inputs import (
+    describe_input,
+    implausible_inputs,
+    require_plausible_inputs,
+)
 from informer.reading.reader import read
 from informer.reading.stamps import moment
 from informer.reading.time_columns import TIME_NAME
 
-__all__ = ["MAX_CELLS", "MAX_COLUMNS", "MONTH_NAME", "TIME_NAME", "loose", "moment", "read", "tidy"]
+__all__ = [
+    "MAX_CELLS",
+    "MAX_COLUMNS",
+    "MONTH_NAME",
+    "TIME_NAME",
+    "describe_input",
+    "implausible_inputs",
+    "loose",
+    "moment",
+    "read",
+    "require_plausible_inputs",
+    "tidy",
+]

@@ -5,11 +5,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
+from informer.data.table import Schema
 from informer.errors import InformerError
 
 BLANKS = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "?", "–", "—"]
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-ORNAMENTS = "[\\s\u00a0\u202f\u2009'\u2019$€£¥%]"
+SYMBOLS = "[\\s\u00a0\u202f\u2009'\u2019$€£¥%]"
 NUMBER = r"[-+]?[\d.,]*\d[\d.,]*(?:e[-+]?\d+)?|[-+]?inf(?:inity)?"
 
 
@@ -33,14 +34,14 @@ class Cells:
         self.codes = [code for code in missing if isinstance(code, float)]
         self.blanks = BLANKS + [str(code).strip().lower() for code in missing]
         self.plain: dict[str, NDArray[np.float64]] = {}  # columns that a plain cast reads
-        self.ornate: dict[str, pd.Series] = {}  # numbers with separators or signs of currency
+        self.formatted: dict[str, pd.Series] = {}  # numbers with separators or signs of currency
         self.text: dict[str, pd.Series] = {}
         self.flags: set[str] = set()  # true or false
         for name in frame:
-            self._sort(str(name), frame[name])
+            self._classify(str(name), frame[name])
         self._decide_decimal()
 
-    def _sort(self, name: str, column: pd.Series) -> None:
+    def _classify(self, name: str, column: pd.Series) -> None:
         if is_bool_dtype(column):
             self.flags.add(name)
         if is_numeric_dtype(column):
@@ -52,13 +53,13 @@ class Cells:
         except (ValueError, TypeError, NotImplementedError):
             text = self._trimmed(column)
         lower = text.str.lower()
-        bare = lower.str.replace(ORNAMENTS, "", regex=True).str.replace("\u2212", "-")
+        bare = lower.str.replace(SYMBOLS, "", regex=True).str.replace("\u2212", "-")
         bare = bare.str.replace(r"^\((.+)\)$|^(.+)-$", r"-\1\2", regex=True)
         if text.notna().any() and lower.dropna().isin(TRUTH).all():
             self.flags.add(name)
             self.plain[name] = _cast(lower.map(TRUTH))
         elif bare.str.fullmatch(NUMBER).sum() >= text.count() / 2:
-            self.ornate[name] = bare
+            self.formatted[name] = bare
         else:
             self.text[name] = text
 
@@ -69,7 +70,7 @@ class Cells:
     def _decide_decimal(self) -> None:
         """What the cells prove outranks `data.decimal`, which settles a table of 1,234 or 1.234."""
         separator = self.frame.attrs.get("separator")
-        commas = any(text.str.contains(",").any() for text in self.ornate.values())
+        commas = any(text.str.contains(",").any() for text in self.formatted.values())
         if not commas and separator != ";" and self.decimal != ",":
             return
         typed = [
@@ -77,36 +78,58 @@ class Cells:
             for name in self.plain.keys() - self.flags
             if not is_numeric_dtype(self.frame[name])
         ]
-        self.ornate |= {name: self._trimmed(self.frame[name]).str.lower() for name in sorted(typed)}
-        votes, doubtful = {".": 0, ",": 0}, None
-        for text in self.ornate.values():
+        self.formatted |= {
+            name: self._trimmed(self.frame[name]).str.lower() for name in sorted(typed)
+        }
+        votes, ambiguous = {".": 0, ",": 0}, None
+        for text in self.formatted.values():
             marked = text[text.str.contains("[.,]")].head(5000)
             dot, comma = (marked.str.fullmatch(_written_with(mark)) for mark in ".,")
             votes["."] += int((dot & ~comma).sum())
             votes[","] += int((comma & ~dot).sum())
-            doubtful = doubtful if marked[dot & comma].empty else marked[dot & comma]
+            ambiguous = ambiguous if marked[dot & comma].empty else marked[dot & comma]
         if any(votes.values()):
             self.decimal = max(votes, key=votes.__getitem__)
-        elif doubtful is not None and self.decimal is None and separator != ",":
+        elif ambiguous is not None and self.decimal is None and separator != ",":
             raise InformerError(
-                f"{doubtful.iloc[0]!r} in column {doubtful.name!r}, row {doubtful.index[0]}, may "
+                f"{ambiguous.iloc[0]!r} in column {ambiguous.name!r}, row {ambiguous.index[0]}, may "
                 "be a fraction or thousands; set data.decimal to '.' or ','."
             )
+
+    def categories(self, names: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+        """The labels of those columns that hold text."""
+        text = [name for name in names if name in self.text]
+        return {name: tuple(sorted(self.text[name].dropna().unique())) for name in text}
+
+    def values(self, schema: Schema, present: tuple[str, ...]) -> NDArray[np.float64]:
+        """(rows, schema.columns), blank but for `present`. A label becomes its position, or -1."""
+        values = np.full((len(self.frame), len(schema.columns)), np.nan, order="F")
+        for column, name in enumerate(schema.columns):
+            if name in schema.categories and name in present:
+                positions = {label: i for i, label in enumerate(schema.categories[name])}
+                text = self.frame[name].astype("str").str.strip()
+                unknown = text.notna() & ~text.isin(positions)
+                values[:, column] = text.map(positions).mask(unknown, -1)
+            elif name in present:
+                values[:, column] = self.numbers(name)
+        return values
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """The column as floats, with NaN for blanks and declared missing-value codes."""
         if name in self.text:
-            self._refuse(name, self.text[name].dropna())
-        if name in self.ornate:
-            text, decimal = self.ornate[name], self.decimal or "."
-            self._refuse(name, text[text.notna() & ~text.str.fullmatch(_written_with(decimal))])
+            self._require_none(name, self.text[name].dropna())
+        if name in self.formatted:
+            text, decimal = self.formatted[name], self.decimal or "."
+            self._require_none(
+                name, text[text.notna() & ~text.str.fullmatch(_written_with(decimal))]
+            )
             text = text.str.replace("," if decimal == "." else ".", "").str.replace(",", ".")
             values = pd.to_numeric(text, errors="coerce").to_numpy(np.float64)
         else:
             values = self.plain[name]
         return np.where(np.isin(values, self.codes), np.nan, values) if self.codes else values
 
-    def _refuse(self, name: str, bad: pd.Series) -> None:
+    def _require_none(self, name: str, bad: pd.Series) -> None:
         if len(bad):
             raise InformerError(
                 f"Column {name!r} has {self.frame[name][bad.index[0]]!r} in row {bad.index[0]}, "

@@ -23,6 +23,7 @@ RESPELLINGS = {
     r"^(\d{4})年(\d+)月(\d+)日": r"\1-\2-\3",
 }
 ORDERS = {"day": r"\3-\2-\1", "month": r"\3-\1-\2", "year": r"\1-\2-\3"}  # by what comes first
+DECISIVE_LEAP = 5  # an order is ruled out by a leap this many times the best order's
 # Offsets that change through the year name no zone; these are tried, one for each set of rules.
 ZONES = [
     *(f"Europe/{city}" for city in ("London", "Berlin", "Athens")),
@@ -42,19 +43,26 @@ def parse_dates(text: pd.Series, day_first: bool | None) -> tuple[pd.DatetimeInd
     isos = {order: _as_iso(text, order) for order in ORDERS if order != "year" or short_years}
     fewest = min(iso.isna().sum() for iso in isos.values())
     times = {order: _in_own_zone(iso) for order, iso in isos.items() if iso.isna().sum() == fewest}
-    if (told := {True: "day", False: "month", None: ""}[day_first]) in times:
-        return times[told], day_first
+    asked = "day" if day_first else "month"
+    if day_first is not None and asked in times:
+        return times[asked], day_first
     # A wrong order leaps where a month or a year ends, and spreads the rows over a longer span.
     leaps = {order: _largest_leap(reading) for order, reading in times.items()}
     faults = {order: np.count_nonzero(reading.isna()) for order, reading in times.items()}
     best = min(times, key=lambda order: (faults[order], leaps[order]))
-    for order, other in times.items():
-        sound = faults[order] == faults[best] and leaps[order] < 5 * leaps[best]
-        if sound and not other.equals(times[best]):
-            raise InformerError(
-                f"Dates such as {text[other != times[best]].iloc[0]!r} can be read {best} first or "
-                f"{order} first; set data.day_first to true or false, or write them as 2024-01-31."
-            )
+    rivals = [
+        order
+        for order, other in times.items()
+        if faults[order] == faults[best]
+        and leaps[order] < DECISIVE_LEAP * leaps[best]
+        and not other.equals(times[best])
+    ]
+    if rivals:
+        example = text[times[rivals[0]] != times[best]].iloc[0]
+        raise InformerError(
+            f"Dates such as {example!r} can be read {best} first or {rivals[0]} first; set "
+            "data.day_first to true or false, or write them as 2024-01-31."
+        )
     return times[best], None if best == "year" else best == "day"
 
 

@@ -14,6 +14,7 @@ ROUND_STEPS = [n * unit for unit in (SECOND, MINUTE) for n in (1, 2, 5, 10, 15, 
     n * HOUR for n in (1, 2, 3, 4, 6, 8, 12, 24)
 ]
 WORKDAYS = "1111100"
+STEP_TOLERANCE = 0.2  # months differ in length, and loggers jitter
 
 
 def infer_clock(times: pd.DatetimeIndex, gaps: NDArray[np.float64], base: Clock) -> Clock:
@@ -61,6 +62,18 @@ def _working_time(clock: Clock, times: pd.DatetimeIndex) -> Clock:
     clock = replace(clock, weekmask="".join("01"[day in seen] for day in range(7)))
     opens, closes = int(second.min()), int(second.max() + clock.seconds)
     return replace(clock, opens=opens, closes=closes) if closes - opens < 0.9 * DAY else clock
+
+
+def require_same_clock(
+    clock: Clock, times: pd.DatetimeIndex, gaps: NDArray[np.float64], numeric: bool, averaged: bool
+) -> None:
+    """Refuses stamps of another kind or step than a model's. Finer ones may be `averaged`."""
+    step = float(np.median(gaps)) if len(gaps) else clock.seconds
+    finer = step < (1 - STEP_TOLERANCE) * clock.seconds
+    coarser = gaps.min(initial=step) > (1 + STEP_TOLERANCE) * clock.seconds
+    if numeric != clock.numeric or coarser or (finer and not averaged):
+        found = infer_clock(times, gaps, Clock("", numeric=numeric))
+        raise InformerError(f"The model was trained on {clock}, but this table has {found}.")
 
 
 def chosen_clock(freq: str, base: Clock) -> Clock:

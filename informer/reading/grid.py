@@ -1,16 +1,36 @@
 """Puts rows on the clock's grid: sorts them, settles repeated stamps, and leaves gaps blank."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from informer.data.clock import DAY, Clock
-from informer.data.table import Rows, Schema, Table
-from informer.errors import InformerError
+from informer.data.table import Flags, Rows, Schema, Table
+from informer.errors import InformerError, listed
+from informer.reading.periods import partial_cells
 
 MAX_CELLS = 250_000_000
 MAX_GROWTH = 5  # a grid may hold this many times the rows that were read
 MAX_JITTER = 0.2  # of a step
+MAX_REPEATED_SHARE = 1 / 4  # of the rows; more repeated stamps than this are no corrections
+
+
+class Observations(NamedTuple):
+    """Rows in any order."""
+
+    ids: pd.Series
+    times: pd.DatetimeIndex
+    values: NDArray[np.float64]  # (rows, schema.columns)
+
+    def joined(self, later: "Observations") -> "Observations":
+        return Observations(
+            pd.concat([self.ids, later.ids]),
+            pd.DatetimeIndex(self.times.append(later.times)),
+            np.concatenate([self.values, later.values]),
+        )
 
 
 def sort_rows(groups: Rows, times: pd.DatetimeIndex) -> tuple[Rows, NDArray[np.float64]]:
@@ -23,65 +43,124 @@ def sort_rows(groups: Rows, times: pd.DatetimeIndex) -> tuple[Rows, NDArray[np.f
 
 def on_grid(
     schema: Schema,
-    ids: pd.Series,
-    times: pd.DatetimeIndex,
-    values: NDArray[np.float64],
+    observations: Observations,
     notes: list[str],
+    *,
     average: bool,
+    cutoff: pd.Timestamp | None,
 ) -> Table:
     """With `average`, rows that share a step are averaged; otherwise the last in the file wins."""
-    clock = schema.clock
+    ids, times, values = observations
     groups, names = pd.factorize(ids, sort=True)
     order, _ = sort_rows(groups, times)
     by_group = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
     if any((np.diff(rows) < 0).any() for rows in by_group):
         notes.append("Rows were out of order and have been sorted.")
-    steps = sum(_steps_spanned(times[rows], clock) for rows in by_group)
-    if steps * values.shape[1] > MAX_CELLS:
-        raise InformerError(
-            f"{steps:,} steps of {values.shape[1]} columns pass the limit of {MAX_CELLS:,} values; "
-            "use a shorter history, fewer columns or a coarser data.freq."
-        )
-    grids, slots, starts = [], np.empty(len(times), np.int64), [0]
+    _require_room([times[rows] for rows in by_group], schema)
+
+    grids, starts = [], [0]
+    slots = np.empty(len(times), np.int64)  # the table's row that each given row falls to
     for rows in by_group:
-        grid, places = _place(times[rows], clock, average)
+        grid, places = _place(times[rows], schema.clock, average)
         slots[rows] = starts[-1] + places
         grids.append(grid)
         starts.append(starts[-1] + len(grid))
+    stamps = pd.DatetimeIndex(grids[0].append(grids[1:]))
 
-    clean = np.full((starts[-1], values.shape[1]), np.nan, order="F")
-    repeats = pd.Index(slots).duplicated(keep="last")
-    if not repeats.any():
-        clean[slots] = values
+    if average:
+        partial = _in_partial_periods(schema, observations, by_group, slots, stamps, cutoff)
+        if partial.any():
+            values = np.where(partial, np.nan, values)
+            periods = stamps[slots[partial.any(1)]].unique().sort_values(ascending=False)
+            shown = listed(map(schema.clock.show, periods))
+            notes.append(f"Left out as periods that the rows cover only in part: {shown}.")
+    merged = _one_row_a_slot(schema, values, slots, stamps, notes, average)
+    table = Table(schema, tuple(names), np.array(starts), stamps, merged, tuple(notes))
+    return _trimmed(table)
+
+
+def _require_room(times_of_groups: list[pd.DatetimeIndex], schema: Schema) -> None:
+    steps = sum(_steps_spanned(times, schema.clock) for times in times_of_groups)
+    if steps * len(schema.columns) > MAX_CELLS:
+        raise InformerError(
+            f"{steps:,} steps of {len(schema.columns)} columns pass the limit of {MAX_CELLS:,} "
+            "values; use a shorter history, fewer columns or a coarser data.freq."
+        )
+
+
+def _in_partial_periods(
+    schema: Schema,
+    observations: Observations,
+    by_group: list[Rows],
+    slots: Rows,
+    stamps: pd.DatetimeIndex,
+    cutoff: pd.Timestamp | None,
+) -> Flags:
+    """(rows, columns). Known-future inputs are kept, whatever they cover."""
+    measured = len(schema.targets + schema.past)
+    partial = np.zeros(observations.values.shape, bool)
+    found: dict[bytes, Flags] = {}  # most series of a long table have the same rows
+    for rows in by_group:
+        times, first, last = observations.times[rows], slots[rows[0]], slots[rows[-1]]
+        observed = ~np.isnan(observations.values[rows, :measured])
+        key = times.to_numpy("M8[us]").tobytes() + observed.tobytes()
+        if key not in found:
+            grid, places = stamps[first : last + 1], slots[rows] - first
+            found[key] = partial_cells(times, places, grid, observed, schema.clock, cutoff)
+        partial[rows, :measured] = found[key]
+    return partial
+
+
+def _one_row_a_slot(
+    schema: Schema,
+    values: NDArray[np.float64],
+    slots: Rows,
+    stamps: pd.DatetimeIndex,
+    notes: list[str],
+    average: bool,
+) -> NDArray[np.float64]:
+    merged = np.full((len(stamps), values.shape[1]), np.nan, order="F")
+    superseded = pd.Index(slots).duplicated(keep="last")
+    if not superseded.any():
+        merged[slots] = values
     elif average:
-        steps_of = pd.DataFrame(values).groupby(slots)
-        merged, text = steps_of.mean(), [schema.columns.index(name) for name in schema.categories]
-        merged[text] = steps_of.last()[text]
-        clean[merged.index] = merged
-        notes.append(f"{len(slots):,} rows were averaged into {clock}.")
+        by_slot = pd.DataFrame(values).groupby(slots)
+        means = by_slot.mean()
+        text = [schema.columns.index(name) for name in schema.categories]
+        means[text] = by_slot.last()[text]
+        merged[means.index] = means
+        notes.append(f"{len(slots):,} rows were averaged into {schema.clock}.")
     else:
-        merged = pd.DataFrame(values).groupby(slots).last()  # a blank never replaces a value
-        clean[merged.index] = merged
-        earlier = values[repeats]
-        differ = ((earlier != clean[slots[repeats]]) & ~np.isnan(earlier)).any(1)
-        if differ.sum() > max(3, len(slots) / 4):
+        latest = pd.DataFrame(values).groupby(slots).last()  # a blank never replaces a value
+        merged[latest.index] = latest
+        earlier, earlier_slots = values[superseded], slots[superseded]
+        differ = ((earlier != merged[earlier_slots]) & ~np.isnan(earlier)).any(1)
+        if differ.sum() > max(3, MAX_REPEATED_SHARE * len(slots)):
             raise InformerError(
                 f"{differ.sum():,} rows repeat a stamp with other values, first at "
-                f"{clock.show(times[repeats][differ][0])}; set data.id_column if the table holds "
-                "several series, data.time_column if the hour has its own column, or data.freq to "
-                "average them."
+                f"{schema.clock.show(stamps[earlier_slots[differ][0]])}; set data.id_column if the "
+                "table holds several series, data.time_column if the hour has its own column, or "
+                "data.freq to average them."
             )
-        notes.append(f"{repeats.sum():,} repeated stamps: the last row of each was kept.")
-    if missing := len(clean) - (~repeats).sum():
+        notes.append(f"{superseded.sum():,} repeated stamps: the last row of each was kept.")
+    if missing := len(stamps) - (~superseded).sum():
         notes.append(f"{missing:,} missing stamps were added as blank rows.")
-    stamps = pd.DatetimeIndex(grids[0].append(grids[1:]))
-    table = Table(schema, tuple(names), np.array(starts), stamps, clean, tuple(notes))
-    known = np.flatnonzero(~np.isnan(clean[:, : len(schema.targets)]).all(1))
-    if not len(known):
-        raise InformerError("The table has no values to forecast from.")
-    firsts = np.append(known, len(clean))[np.searchsorted(known, table.starts[:-1])]
-    stops = table.starts[1:] if schema.future else table.ends
-    return table if (stops - firsts).sum() == len(clean) else table.cut(firsts, stops)
+    return merged
+
+
+def _trimmed(table: Table) -> Table:
+    """From each series' first target to its last, or on to its last known-future row."""
+    targets = table.values[:, : len(table.schema.targets)]
+    with_target = np.flatnonzero(~np.isnan(targets).all(1))
+    if not len(with_target):
+        raise InformerError(" ".join(["The table has no values to forecast from.", *table.notes]))
+    if empty := [name for name, rows in zip(table.ids, table.lengths, strict=True) if not rows]:
+        note = f"Left out as series without values: {listed(empty, 20)}."
+        table = replace(table, notes=(*table.notes, note))
+    firsts = np.append(with_target, len(targets))[np.searchsorted(with_target, table.starts[:-1])]
+    stops = table.starts[1:] if table.schema.future else table.ends
+    whole = np.array_equal(firsts, table.starts[:-1]) and np.array_equal(stops, table.starts[1:])
+    return table if whole else table.cut(firsts, stops)
 
 
 def _steps_spanned(times: pd.DatetimeIndex, clock: Clock) -> int:

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_float_dtype
 
+from informer.data.table import Flags
 from informer.errors import InformerError, listed
+from informer.reading.columns import loose
 from informer.reading.stamps import part_of_time
 
 SERIES_NAME = re.compile(r"((unique|series|item)[_ ]?)?id|series", re.I)
@@ -58,16 +60,64 @@ def _labels(column: pd.Series, crowd: int) -> bool:
     return not is_float_dtype(column) and head.str.contains(r"[^\W\deE_]").mean() > 0.9
 
 
-def row_ids(body: pd.DataFrame, id_column: tuple[str, ...]) -> pd.Series:
-    if not id_column:
-        return pd.Series("", body.index)
-    parts = [body[name].convert_dtypes().astype("str").str.strip() for name in id_column]
-    ids = reduce(lambda left, right: left + "/" + right, parts)
-    if ids.hasnans:
+def row_ids(columns: pd.DataFrame, counted: Flags) -> pd.Series:
+    """The name of each row's series, from its id columns.
+
+    Ids that differ only in their spaces are one, spelled as most of the `counted` rows have it.
+    """
+    if columns.shape[1] == 0:
+        return pd.Series("", columns.index)
+    ids = _joined(id_parts(columns))
+    commonest_first = [*ids[counted].value_counts().index, *ids[~counted].unique()]
+    usual: dict[str, str] = {}
+    spellings = {name: usual.setdefault(_single_spaced(name), name) for name in commonest_first}
+    return ids if len(usual) == len(spellings) else ids.map(spellings)
+
+
+def id_parts(columns: pd.DataFrame) -> pd.DataFrame:
+    """As trimmed text, in which the number 1.0 is "1"."""
+    parts: pd.DataFrame = columns.apply(
+        lambda column: column.convert_dtypes().astype("str").str.strip()
+    )
+    blank = parts.isna().any(axis=1)
+    if blank.any():
         raise InformerError(
-            f"Row {ids.index[ids.isna()][0]} has no {listed(id_column)}; fill it in."
+            f"Row {parts.index[blank][0]} has no {listed(columns.columns)}; fill it in."
         )
-    # Ids that differ only in their kind or number of spaces are one, spelled as it mostly is.
-    plain = {spelling: " ".join(str(spelling).split()) for spelling in ids.value_counts().index}
-    usual = {key: spelling for spelling, key in reversed(plain.items())}
-    return ids if len(usual) == len(plain) else ids.map(plain).map(usual)
+    return parts
+
+
+def _joined(parts: pd.DataFrame) -> pd.Series:
+    r"""north/7. In a row whose parts have slashes, those are escaped: a\/b/c is not a/b\/c."""
+    columns = [parts[name] for name in parts.columns]
+    if len(columns) > 1:
+        has_slash = np.logical_or.reduce([column.str.contains("/") for column in columns])
+        if has_slash.any():
+            columns = [column.mask(has_slash, _escaped(column)) for column in columns]
+    return reduce(lambda left, right: left + "/" + right, columns)
+
+
+def _escaped(column: pd.Series) -> pd.Series:
+    return column.str.replace("\\", "\\\\").str.replace("/", "\\/")
+
+
+def respelled(given: pd.Series, known: pd.Series) -> pd.Series:
+    """Ids as `known` has them, where just one of those differs only in spaces, case or type."""
+    spellings: dict[str, str] = {}
+    for plain in (_canonical, _single_spaced, str):  # the closest match is made last
+        names = pd.Series(known.unique())
+        keys = names.map(plain)
+        clear = ~keys.duplicated(keep=False)
+        by_key = dict(zip(keys[clear], names[clear], strict=True))
+        spellings |= {each: by_key[plain(each)] for each in given.unique() if plain(each) in by_key}
+    return given.map(spellings).fillna(given).astype("str")
+
+
+def _single_spaced(name: str) -> str:
+    return " ".join(name.split())
+
+
+def _canonical(name: str) -> str:
+    """007, 7 and 7.0 are one id, as a CSV reader may give any of them for the same cell."""
+    number = re.fullmatch(r"0*(\d+)(\.0*)?", name)
+    return number[1] if number else loose(name)

@@ -1,5 +1,7 @@
 """From a DataFrame as users have it to a `Table`."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -7,13 +9,15 @@ from informer.data.clock import Clock
 from informer.data.table import Schema, Table
 from informer.errors import InformerError
 from informer.reading.cells import Cells
-from informer.reading.columns import loose, match, tidy
-from informer.reading.frequency import chosen_clock, infer_clock
-from informer.reading.grid import on_grid, sort_rows
+from informer.reading.columns import match, tidy
+from informer.reading.frequency import chosen_clock, infer_clock, require_same_clock
+from informer.reading.future import future_rows
+from informer.reading.grid import Observations, on_grid, sort_rows
 from informer.reading.ids import find_id_columns, row_ids
+from informer.reading.records import Records
 from informer.reading.roles import targets_and_past, usable_columns
 from informer.reading.stamps import localize, moment, parse_stamps
-from informer.reading.time_columns import find_time_columns
+from informer.reading.time_columns import time_columns
 from informer.settings import DataSettings
 
 
@@ -30,117 +34,107 @@ def read(
     Rows at or after `as_of` are dropped before any value is looked at, but for known-future inputs.
     """
     frame = tidy(frame)
-    time_column = _time_columns(frame, data, like)
-    day_first = like.day_first if like and data.day_first is None else data.day_first
-    stamps = parse_stamps(frame[list(time_column)], day_first, bool(like and like.clock.numeric))
-    zone = like.clock.timezone if like else data.timezone
-    times = stamps.times
-    earlier = np.ones(len(frame), bool)
-    if as_of is not None:
-        local = localize(times, zone)
-        earlier = local < moment(as_of, str(local.tz) if local.tz else None, stamps.numeric)
-        if not earlier.any():
-            raise InformerError(f"No row is stamped before {as_of}; the first is {times.min()}.")
-
-    ignored = match(frame, data.ignore_columns) if like is None else ()
-    body = frame.drop(columns=[*time_column, *ignored])
-    named = like.id_column if like else data.id_column
-    id_column = (
-        find_id_columns(body[earlier], times[earlier]) if named is None else match(body, named)
-    )
-    ids = row_ids(body, id_column)
-    times = localize(times, zone, ids.to_numpy())
-    body = body.drop(columns=list(id_column))
-    notes: list[str] = []
-    if like:
-        body = body[list(match(body, like.columns))].set_axis(like.columns, axis=1)
-    known = like.future if like else match(body, data.future_columns)
-    if not earlier.all():
-        keep = earlier | bool(known)
-        hidden = body[earlier].drop(columns=list(known)).reindex(body.index[keep])
-        body = body[keep][list(known)].join(hidden)[list(body.columns)]
-        body.attrs, ids, times, earlier = frame.attrs, ids[keep], times[keep], earlier[keep]
-    cells = Cells(body, data.missing_values, data.decimal or (like.decimal if like else None))
-
-    order, gaps = sort_rows(pd.factorize(ids[earlier])[0], times[earlier])
+    notes = list(frame.attrs.get("notes", []))  # what the file's reader has to tell
+    records = _with_stamps(frame, data, like)
+    records = _with_cutoff(records, as_of, like.clock.timezone if like else data.timezone)
+    records = _with_series(records, data, like)
+    cells = _visible_cells(records, data, like)
     if like:
         schema = like
-        _require_same_clock(like.clock, times, gaps, stamps.numeric, bool(data.freq))
-        times = times if like.clock.timezone else times.tz_localize(None)
+        _require_clock_of(like, records, data)
     else:
-        base = Clock("", str(times.tz) if times.tz else None, stamps.numeric)
-        clock = (
-            chosen_clock(data.freq, base) if data.freq else infer_clock(times[earlier], gaps, base)
-        )
-        usable = usable_columns(cells, np.flatnonzero(earlier)[order], data, notes)
-        targets, past = targets_and_past(cells, usable, known, data, bool(id_column))
-        categories = {
-            name: tuple(sorted(cells.text[name].dropna().unique()))
-            for name in past + known
-            if name in cells.text
-        }
-        schema = Schema(
-            *(clock, time_column, id_column, targets, past, known, categories),
-            day_first=stamps.day_first,
-            decimal=cells.decimal,
-        )
-    values = _values(cells, schema, schema.columns)
-    if blanks := int(np.isnan(values[earlier]).sum()):
+        schema = _infer_schema(records, cells, data, notes)
+
+    values = cells.values(schema, schema.columns)
+    if blanks := int(np.isnan(values[records.before_cutoff]).sum()):
         notes.append(f"{blanks:,} values are blank or declared missing.")
+    observations = Observations(records.ids, schema.clock.in_zone(records.times), values)
     if future is not None:
-        more_ids, more_times, more_values = _future_rows(future, data, schema, ids)
-        ids, times = pd.concat([ids, more_ids]), pd.DatetimeIndex(times.append(more_times))
-        values = np.concatenate([values, more_values])
-    return on_grid(schema, ids, times, values, notes, average=bool(data.freq))
+        observations = observations.joined(future_rows(future, data, schema, records))
+    return on_grid(schema, observations, notes, average=bool(data.freq), cutoff=records.cutoff)
 
 
-def _time_columns(frame: pd.DataFrame, data: DataSettings, like: Schema | None) -> tuple[str, ...]:
-    if like:
-        same = set(map(loose, like.time_column)) <= set(map(loose, frame.columns))
-        return match(frame, like.time_column) if same else find_time_columns(frame)
-    return match(frame, data.time_column) if data.time_column else find_time_columns(frame)
-
-
-def _values(cells: Cells, schema: Schema, present: tuple[str, ...]) -> np.ndarray:
-    values = np.full((len(cells.frame), len(schema.columns)), np.nan, order="F")
-    for i, name in enumerate(schema.columns):
-        if name in schema.categories and name in present:
-            positions = {label: i for i, label in enumerate(schema.categories[name])}
-            text = cells.frame[name].astype("str").str.strip()
-            values[:, i] = text.map(positions).mask(text.notna() & ~text.isin(positions), -1)
-        elif name in present:
-            values[:, i] = cells.numbers(name)
-    return values
-
-
-def _require_same_clock(
-    clock: Clock, times: pd.DatetimeIndex, gaps: np.ndarray, numeric: bool, averaged: bool
-) -> None:
-    step = float(np.median(gaps)) if len(gaps) else clock.seconds
-    finer = step < 0.8 * clock.seconds and not averaged
-    if numeric != clock.numeric or finer or gaps.min(initial=step) > 1.2 * clock.seconds:
-        found = infer_clock(times, gaps, Clock("", numeric=numeric))
-        raise InformerError(f"The model was trained on {clock}, but this table has {found}.")
-
-
-def _future_rows(
-    future: pd.DataFrame, data: DataSettings, schema: Schema, known_ids: pd.Series
-) -> tuple[pd.Series, pd.DatetimeIndex, np.ndarray]:
-    """Known-future inputs from a table of their own. Without ids, they hold for every series."""
-    if not schema.future:
-        raise InformerError(
-            "The model has no known-future inputs; train it with data.future_columns."
-        )
-    future = tidy(future)
-    if schema.id_column and not set(schema.id_column) <= set(future.columns):
-        ids = pd.Series(np.repeat(known_ids.unique(), len(future)))
-        future = pd.concat([future] * known_ids.nunique(), ignore_index=True)
-    else:
-        ids = row_ids(future, schema.id_column)
-    stamps = parse_stamps(
-        future[list(_time_columns(future, data, schema))], schema.day_first, schema.clock.numeric
+def _with_stamps(frame: pd.DataFrame, data: DataSettings, like: Schema | None) -> Records:
+    time_column = time_columns(frame, data, like)
+    day_first = like.day_first if like and data.day_first is None else data.day_first
+    numeric = like is not None and like.clock.numeric
+    stamps = parse_stamps(frame[list(time_column)], day_first, numeric)
+    ignored = () if like else match(frame, data.ignore_columns)
+    return Records(
+        body=frame.drop(columns=[*time_column, *ignored]),
+        time_column=time_column,
+        stamps=stamps,
+        ids=pd.Series("", frame.index),
+        before_cutoff=np.ones(len(frame), bool),
     )
-    times = localize(stamps.times, schema.clock.timezone, ids.to_numpy())
-    body = future[list(match(future, schema.future))].set_axis(schema.future, axis=1)
-    values = _values(Cells(body, data.missing_values, schema.decimal), schema, schema.future)
-    return ids, times if schema.clock.timezone else times.tz_localize(None), values
+
+
+def _with_cutoff(records: Records, as_of: str | pd.Timestamp | None, zone: str | None) -> Records:
+    if as_of is None:
+        return records
+    times = localize(records.times, zone)
+    cutoff = moment(as_of, str(times.tz) if times.tz else None, records.stamps.numeric)
+    before_cutoff = times < cutoff
+    if not before_cutoff.any():
+        raise InformerError(f"No row is stamped before {as_of}; the first is {times.min()}.")
+    return replace(records, cutoff=cutoff, before_cutoff=before_cutoff)
+
+
+def _with_series(records: Records, data: DataSettings, like: Schema | None) -> Records:
+    """Names each row's series. Only then can a wall-clock hour that comes twice be placed."""
+    if not (like.future if like else data.future_columns):
+        records = records.without_later_rows()
+    body, earlier = records.body, records.before_cutoff
+    named = like.id_column if like else data.id_column
+    if named is None:
+        declared = match(body, [*data.future_columns, *filter(None, [data.target])])
+        candidates = body[earlier].drop(columns=list(declared))
+        id_column = find_id_columns(candidates, records.times[earlier])
+    else:
+        id_column = match(body, named)
+    ids = row_ids(body[list(id_column)], earlier)
+    zone = like.clock.timezone if like else data.timezone
+    stamps = replace(records.stamps, times=localize(records.times, zone, ids.to_numpy()))
+    return replace(records, id_column=id_column, ids=ids, stamps=stamps)
+
+
+def _visible_cells(records: Records, data: DataSettings, like: Schema | None) -> Cells:
+    """The value columns, blank from the cut-off on unless they are known in advance."""
+    body = records.body.drop(columns=list(records.id_column))
+    if like:
+        body = body[list(match(body, like.columns))].set_axis(like.columns, axis=1)
+    known = list(like.future if like else match(body, data.future_columns))
+    if not records.before_cutoff.all():
+        measured = body[records.before_cutoff].drop(columns=known)
+        body = body[known].join(measured)[list(body.columns)]
+        body.attrs = records.body.attrs
+    return Cells(body, data.missing_values, data.decimal or (like.decimal if like else None))
+
+
+def _require_clock_of(like: Schema, records: Records, data: DataSettings) -> None:
+    history = records.without_later_rows()
+    _, gaps = sort_rows(pd.factorize(history.ids)[0], history.times)
+    require_same_clock(like.clock, history.times, gaps, records.stamps.numeric, bool(data.freq))
+
+
+def _infer_schema(records: Records, cells: Cells, data: DataSettings, notes: list[str]) -> Schema:
+    earlier = np.flatnonzero(records.before_cutoff)
+    times = records.times[earlier]
+    order, gaps = sort_rows(pd.factorize(records.ids)[0][earlier], times)
+    base = Clock("", str(times.tz) if times.tz else None, records.stamps.numeric)
+    clock = chosen_clock(data.freq, base) if data.freq else infer_clock(times, gaps, base)
+
+    known = match(cells.frame, data.future_columns)
+    usable = usable_columns(cells, earlier[order], data, notes)
+    targets, past = targets_and_past(cells, usable, known, data, long=bool(records.id_column))
+    return Schema(
+        clock=clock,
+        time_column=records.time_column,
+        id_column=records.id_column,
+        targets=targets,
+        past=past,
+        future=known,
+        categories=cells.categories(past + known),
+        day_first=records.stamps.day_first,
+        decimal=cells.decimal,
+    )

@@ -8,6 +8,7 @@ from informer.reading.columns import match
 from informer.settings import DataSettings
 
 MAX_CATEGORIES = 12
+COUNTER = "a row counter"
 VALUE_NAMES = ("y", "value", "target")
 
 
@@ -26,12 +27,15 @@ def usable_columns(
         if np.isnan(values).all():
             left_out[name] = "empty"
         elif cells.frame.shape[1] > 1 and (_counts(values) or _counts(values[order])):
-            left_out[name] = "a row counter"
-    for name in match(cells.frame, data.future_columns):
-        if name in left_out and left_out.pop(name) != "a row counter":
-            raise InformerError(
-                f"Column {name!r} holds no usable input; take it out of data.future_columns."
-            )
+            left_out[name] = COUNTER
+    known = match(cells.frame, data.future_columns)
+    for name in known:
+        if left_out.get(name) == COUNTER:  # a trend is a fair known-future input
+            del left_out[name]
+    if unusable := [name for name in known if name in left_out]:
+        raise InformerError(
+            f"Column {unusable[0]!r} holds no usable input; take it out of data.future_columns."
+        )
     for reason in dict.fromkeys(left_out.values()):
         names = [name for name in left_out if left_out[name] == reason]
         notes.append(f"Left out as {reason}: {listed(names, 10)}.")

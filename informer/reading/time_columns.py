@@ -6,9 +6,12 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_datetime64_any_dtype
 
+from informer.data.table import Schema
 from informer.errors import InformerError
+from informer.reading.columns import loose, match
 from informer.reading.dates import MONTH_NAME, parse_dates
 from informer.reading.stamps import as_numbers, compact_dates, part_of_time
+from informer.settings import DataSettings
 
 TIME_NAME = re.compile(r"date|time|stamp|epoch|period|elapsed|step|^(ds|dt|ts|t|year|day)$", re.I)
 TIME_OF_DAY = r"\d{1,2}(:\d\d(:\d\d(\.\d+)?)?( ?[APap][Mm])?| ?[APap][Mm])"
@@ -18,19 +21,22 @@ DATE_LIKE = (
 )
 
 
-def find_time_columns(frame: pd.DataFrame) -> tuple[str, ...]:
+def time_columns(frame: pd.DataFrame, data: DataSettings, like: Schema | None) -> tuple[str, ...]:
+    """Those that an earlier table had, or that the settings name, or else that look like time."""
+    if like:
+        same = set(map(loose, like.time_column)) <= set(map(loose, frame.columns))
+        return match(frame, like.time_column) if same else _find_time_columns(frame)
+    return match(frame, data.time_column) if data.time_column else _find_time_columns(frame)
+
+
+def _find_time_columns(frame: pd.DataFrame) -> tuple[str, ...]:
     head = frame.head(200)
     by_name = sorted(frame.columns, key=lambda name: not TIME_NAME.search(name))
     samples = {name: head[name].dropna() for name in by_name if head[name].notna().any()}
     if dated := [name for name, sample in samples.items() if _holds_dates(sample, name)]:
         return _with_time_of_day(frame, max(dated, key=lambda name: frame[name].nunique()))
-    parts = {part_of_time(name): name for name in frame.columns}
-    if "year" in parts and (
-        finer := [part for part in ("month", "week", "quarter") if part in parts]
-    ):
-        daily = finer[0] == "month" and "day" in parts
-        within = ["day", "hour", "minute", "second"][: 4 if "hour" in parts else 1] if daily else []
-        return tuple(parts[part] for part in ["year", finer[0], *within] if part in parts)
+    if parts := _parts_of_a_date(frame):
+        return parts
     numeric = {name: each for name in samples if (each := as_numbers(samples[name])) is not None}
     named = [name for name in numeric if TIME_NAME.search(name)]
     likely = [
@@ -39,11 +45,26 @@ def find_time_columns(frame: pd.DataFrame) -> tuple[str, ...]:
         if name in named or numbers.min() > 1e7 or name == frame.columns[0]
     ]
     weeks = [name for name in numeric if re.search("year.?week", name, re.I)]
-    for name in [*(name for name in likely if _evenly_spaced(numeric[name])), *named, *weeks]:
-        return _with_time_of_day(frame, name)
+    evenly_spaced = [name for name in likely if _evenly_spaced(numeric[name])]
+    if candidates := evenly_spaced + named + weeks:
+        return _with_time_of_day(frame, candidates[0])
     raise InformerError(
         "No column holds dates or step numbers; name the one that does in data.time_column."
     )
+
+
+def _parts_of_a_date(frame: pd.DataFrame) -> tuple[str, ...]:
+    """Columns such as year, month, day and hour, from the coarsest to the finest."""
+    columns = {part_of_time(name): name for name in frame.columns}
+    within_year = next((part for part in ("month", "week", "quarter") if part in columns), None)
+    if "year" not in columns or within_year is None:
+        return ()
+    parts = ["year", within_year]
+    if within_year == "month" and "day" in columns:
+        parts.append("day")
+        if "hour" in columns:
+            parts += ["hour", "minute", "second"]
+    return tuple(columns[part] for part in parts if part in columns)
 
 
 def _evenly_spaced(numbers: pd.Series) -> bool:

@@ -29,6 +29,7 @@ from great_expectations.render.view import DefaultJinjaPageView
 
 from informer.data import Split, Table, ranges, rows_needed
 from informer.errors import InformerError, listed
+from informer.reading import describe_input, implausible_inputs
 from pipeline.quality.rules import ACCEPTABLE, RULES, Expected, Rule, measure
 
 logger = logging.getLogger(__name__)
@@ -51,6 +52,7 @@ def validate(
 ) -> list[Finding]:
     """Every rule's finding. With `folder`, they are written there too, with GX's Data Docs."""
     logging.getLogger("great_expectations").setLevel(logging.ERROR)
+    inputs = [describe_input(table, each) for each in implausible_inputs(table, pred_len)]
     table = table.history()
     if training or table.lengths.max() >= rows_needed(pred_len):
         old_ends = Split.by_horizon(table, pred_len, gate=True).train.ends
@@ -77,11 +79,14 @@ def validate(
         ),
         "series": check("series", facts, [_series_expectation(rule) for rule in RULES]),
     }
+    if table.schema.future:
+        counted = pd.DataFrame({"implausible": [len(inputs)]})
+        results["inputs"] = check("inputs", counted, [_inputs_expectation()])
     newest = table.times[old_ends - 1].max().tz_localize(None)
     accepted = {rule for rule, until in expected.accepted.items() if pd.Timestamp(until) > newest}
     findings = sorted(
         (
-            _finding(result, table, facts, expected, accepted)
+            _finding(result, _details(result, table, facts, expected, inputs), accepted)
             for suite in results.values()
             for result in suite.results
         ),
@@ -173,28 +178,47 @@ def _series_expectation(rule: Rule) -> Any:
     )
 
 
-def _finding(
-    result: Any, table: Table, facts: pd.DataFrame, expected: Expected, accepted: set[str]
-) -> Finding:
-    config = result.expectation_config
-    rule, message = config.meta["rule"], f"Rule '{config.meta['rule']}' ({config.meta['says']})"
-    if result.success:
-        return Finding(rule, "passed", f"{message}.")
-    if rule == "schema":
-        message += (
-            ": missing "
-            f"{listed(repr(name) for name in expected.sizes if name not in table.schema.columns)}"
-        )
-    elif rule in facts:
-        broken = facts[facts[rule] > 0]
-        first = table.times[broken[f"{rule}_first"]].min()
-        last = table.times[broken[f"{rule}_last"]].max()
-        show = table.schema.clock.show
-        message += (
-            f": column {listed(map(repr, broken['series']))}, {broken[rule].max():,} rows from "
-            f"{show(first)} to {show(last)}"
-        )
-    outcome = (
-        "warning" if config.severity == "warning" else "accepted" if rule in accepted else "failed"
+def _inputs_expectation() -> Any:
+    says = "known-future inputs must be in the units of their history"
+    return ExpectColumnValuesToBeBetween(
+        column="implausible",
+        max_value=0,
+        description=f"{says.capitalize()}.",
+        meta={"rule": "inputs", "says": says},
     )
-    return Finding(rule, outcome, f"{message}.")
+
+
+def _details(
+    result: Any, table: Table, facts: pd.DataFrame, expected: Expected, inputs: list[str]
+) -> str:
+    """What broke the rule, and where."""
+    rule = result.expectation_config.meta["rule"]
+    if result.success:
+        return ""
+    if rule == "inputs":
+        return listed(inputs)
+    if rule == "schema":
+        missing = [name for name in expected.sizes if name not in table.schema.columns]
+        return f"missing {listed(map(repr, missing))}"
+    if rule not in facts:
+        return ""
+    broken, show = facts[facts[rule] > 0], table.schema.clock.show
+    first = table.times[broken[f"{rule}_first"]].min()
+    last = table.times[broken[f"{rule}_last"]].max()
+    return (
+        f"column {listed(map(repr, broken['series']))}, {broken[rule].max():,} rows from "
+        f"{show(first)} to {show(last)}"
+    )
+
+
+def _finding(result: Any, details: str, accepted: set[str]) -> Finding:
+    config = result.expectation_config
+    rule = config.meta["rule"]
+    if result.success:
+        outcome = "passed"
+    elif config.severity == "warning":
+        outcome = "warning"
+    else:
+        outcome = "accepted" if rule in accepted else "failed"
+    message = f"Rule '{rule}' ({config.meta['says']})"
+    return Finding(rule, outcome, f"{message}: {details}." if details else f"{message}.")

@@ -1,4 +1,4 @@
-"""The rules that data must meet, and the measurements behind them. `validation` holds data to them."""
+"""The rules that data must meet, and the measurements behind them. `expectations` holds data to them."""
 
 import warnings
 from dataclasses import dataclass, field
@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from informer.data import DAY, YEAR, Table, column_blocks
-
-Flags = NDArray[np.bool_]
+from informer.data import DAY, YEAR, Flags, Table, column_blocks
+from pipeline.quality.rescaling import rescaled_columns, rescaled_rows
+from pipeline.quality.rescaling import typical_sizes as typical_sizes
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ RULES = (
     Rule("flatline", "a series should not stand still for longer than it ever has", stops=False),
     Rule("gaps", "the newest rows should have no long gaps", stops=False),
 )
-ACCEPTABLE = ("schema", "units", "feed", "complete")  # an operator may declare these changes real
+# An operator may declare these changes real.
+ACCEPTABLE = ("schema", "units", "inputs", "feed", "complete")
 UNITS_FACTOR = 100  # a change of units by 1,000 shows as more than this; nature rarely does
 SHORTEST_RUN = 6
 
@@ -54,14 +55,6 @@ class Expected:
 
     sizes: dict[str, float] = field(default_factory=dict)  # each column's typical magnitude
     accepted: dict[str, str] = field(default_factory=dict)  # rule: the last row that it covers
-
-
-def typical_sizes(table: Table) -> dict[str, float]:
-    sizes = (np.abs(column[np.isfinite(column) & (column != 0)]) for column in table.values.T)
-    return {
-        name: float(np.median(size)) if len(size) else 0.0
-        for name, size in zip(table.schema.columns, sizes, strict=True)
-    }
 
 
 def _run_lengths(flags: Flags) -> NDArray[np.int32]:
@@ -119,7 +112,8 @@ def _offending_alone(values: NDArray[np.float64], old: int, day: int) -> dict[st
     still = np.concatenate([np.zeros_like(blank[:1]), values[1:] == values[:-1]])
     return {
         "finite": np.isinf(values),
-        "units": _unprecedented(huge, old, 2 if day == 1 else 3)
+        "units": rescaled_rows(values, old, day)
+        | _unprecedented(huge, old, 2 if day == 1 else 3)
         | _unprecedented(tiny, old, 3 if day == 1 else SHORTEST_RUN),
         "outsized": (huge | tiny) & newest,
         "complete": blank & (blank.mean(0) > 0.8),
@@ -155,15 +149,12 @@ def measure(table: Table, old_ends: NDArray[np.int64], expected: Expected) -> pd
     # A short history, or one of seconds, gets a shorter "day".
     day = max(1, min(schema.clock.steps(DAY), table.lengths.max() // 20))
     dark, parts = _dark_rows(table, day, old_ends), []
-    now, then = typical_sizes(table) if expected.sizes else {}, expected.sizes
-    ratios = np.array(
-        [(now.get(name) or np.nan) / (then.get(name) or np.nan) for name in schema.columns]
-    )
+    rescaled = rescaled_columns(table, expected.sizes)
     is_target = np.arange(len(schema.columns)) < len(schema.targets)
     for group, rows, old_end in zip(table.ids, table.spans(), old_ends, strict=True):
         values = table.values[rows]
         found = _offending(values, old_end - rows.start, day)
-        found["units"] |= (ratios > UNITS_FACTOR) | (ratios < 1 / UNITS_FACTOR)
+        found["units"] |= rescaled
         found["range"] |= found["units"]
         found["feed"] = dark[rows, None] & ((values == 0) | np.isnan(values)) & is_target
         facts = {"series": [f"{name} of {group}" if group else name for name in schema.columns]}

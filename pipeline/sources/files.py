@@ -156,18 +156,21 @@ def _require_small(size: int, shown: str) -> None:
         )
 
 
-def _joined(drops: dict[str, pd.DataFrame]) -> pd.DataFrame:
+def _joined(files: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """One table of them all, with each column spelled as the first file has it."""
     spelling: dict[str, str] = {}
-    for path, frame in drops.items():
+    frames = []
+    for frame in files.values():
         renamed = frame.rename(columns=lambda name: spelling.setdefault(loose(name), name))
-        drops[path] = tidy(renamed) if len(frame) else renamed
-    joined = pd.concat(drops.values(), ignore_index=True)
-    newest = list(drops)[-1]
-    if lost := [name for name in list(drops.values())[-2:][0] if name not in drops[newest]]:
+        frames.append(tidy(renamed) if len(frame) else renamed)
+    previous = frames[-2] if len(frames) > 1 else frames[-1]
+    if lost := [name for name in previous if name not in frames[-1]]:
         raise InformerError(
-            f"{newest} has lost the column {lost[0]!r}, which the file before it has."
+            f"{list(files)[-1]} has lost the column {lost[0]!r}, which the file before it has."
         )
-    joined.attrs = drops[newest].attrs
+    joined = pd.concat(frames, ignore_index=True)
+    notes = [note for frame in frames for note in frame.attrs.get("notes", [])]
+    joined.attrs = frames[-1].attrs | {"notes": notes}
     return joined
 
 

@@ -17,6 +17,7 @@ from informer.errors import InformerError
 from informer.reading import MAX_CELLS, MAX_COLUMNS, MONTH_NAME, TIME_NAME
 
 HEAD_ROWS = 40  # the header is among the first this many
+SHAPE_ROWS, LEAST_SHAPE_ROWS = 500, 20  # how many show how a column's numbers are written
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # a few column names are too little to tell others apart
 
 
@@ -67,8 +68,24 @@ def from_text(raw: bytes, shown: str, encoding: str | None) -> pd.DataFrame:
         _cells(text, separator, skipped, width, shown).iloc[:, : len(names)].set_axis(names, axis=1)
     )
     frame.attrs["separator"] = separator
+    if not text.endswith(("\n", "\r")) and _ends_in_a_cut_number(frame.iloc[:, -1]):
+        frame.attrs["notes"] = [
+            f"Set aside {frame.iloc[-1, -1]!r} in column {names[-1]!r}, line {frame.index[-1]} of "
+            f"{shown}, where the file seems to be cut off."
+        ]
+        frame.iloc[-1, -1] = None
     repeated_header = (frame.iloc[:, 0] == names[0]) & (frame.iloc[:, -1] == names[-1])
     return frame[~repeated_header] if repeated_header.any() else frame
+
+
+def _ends_in_a_cut_number(column: pd.Series) -> bool:
+    """Whether the last cell is written like the start of those above it, and like none in full."""
+    shapes = column.tail(SHAPE_ROWS).str.replace(r"\d", "9", regex=True).str.removeprefix("-")
+    above = shapes.iloc[:-1].dropna()
+    if len(above) < LEAST_SHAPE_ROWS or pd.isna(last := shapes.iloc[-1]):
+        return False
+    numeric = re.fullmatch(r"[9.,eE+-]*", last)
+    return bool(numeric and not (above == last).any() and above.str.startswith(last).any())
 
 
 def _cells(text: str, separator: str, skipped: int, width: int, shown: str) -> pd.DataFrame:

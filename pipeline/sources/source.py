@@ -78,8 +78,9 @@ class Source:
         self, data: DataSettings, as_of: str | None = None, like: Schema | None = None
     ) -> Table:
         table = read(self.cells(data.encoding), data, like=like, as_of=as_of)
-        generated = ("The demo data is generated, not measured.",) * (self.address == "demo")
-        return replace(table, notes=generated + table.notes)
+        if self.address == "demo":
+            return replace(table, notes=("The demo data is generated, not measured.", *table.notes))
+        return table
 
     def cells(self, encoding: str | None) -> pd.DataFrame:
         if self.entry is None:
