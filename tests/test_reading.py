@@ -261,6 +261,12 @@ def test_where_no_stamp_repeats_an_id_must_have_a_span_of_its_own():
     assert understood(hourly(100).assign(unique_id=["a"] * 50 + ["b"] * 50)).ids == ("a", "b")
 
 
+def test_a_long_table_is_recognised_in_exports_that_overlap():
+    frame = pd.concat(hourly(100, seed).assign(store=name) for seed, name in enumerate("ab"))
+    table = understood(pd.concat(frame[frame.index < rows] for rows in (60, 80, 100)))
+    assert (table.ids, list(table.lengths)) == (("a", "b"), [100, 100])
+
+
 def test_a_long_table_may_need_two_id_columns():
     frame = pd.concat(
         hourly(50).assign(store=store, item=item, promo=[0, 1] * 25, sold=3)

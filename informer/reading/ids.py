@@ -14,36 +14,45 @@ from informer.reading.stamps import part_of_time
 
 SERIES_NAME = re.compile(r"((unique|series|item)[_ ]?)?id|series", re.I)
 ID_NAME = re.compile(r"(^|[_ ])id$|^(item|sku|store|meter|sensor|station|site|ticker)$", re.I)
+STRAY_REPEATS = 5  # clock changes and corrections repeat this many stamps in any table
+FEW_REPEATS_SHARE = 0.05  # of the rows; with fewer, series can only follow one another
+UNEXPLAINED_SHARE = 0.1  # of the repeated stamps, which may be corrections
 
 
 def find_id_columns(body: pd.DataFrame, times: pd.DatetimeIndex) -> tuple[str, ...]:
     """The fewest columns that explain why stamps repeat, or an id over separate spans."""
     repeats = int(times.duplicated().sum())
-    candidates = [name for name in body.columns if SERIES_NAME.fullmatch(name)]
-    if repeats > 5:
-        crowd = int(times.value_counts().max())
-        candidates += [name for name in body.columns.drop(candidates) if ID_NAME.search(name)]
-        candidates += [name for name in body.columns.drop(candidates) if _labels(body[name], crowd)]
-    # An hour or a half-hour's number also explains it, but as a part of time and not as a series.
-    candidates = [
-        name for name in candidates if not (part_of_time(name) or "period" in name.lower())
-    ]
-    candidates = [name for name in candidates if body[name].nunique() <= len(body) / 2]
+    candidates = _candidates(body, times, repeats)
 
     def explain(columns: list[str]) -> bool:
-        return bool(body[columns].assign(_time=times).duplicated().sum() <= repeats / 10)
+        unexplained = body[columns].assign(_time=times).duplicated().sum()
+        return bool(unexplained <= UNEXPLAINED_SHARE * repeats)
 
-    if repeats < len(body) / 20:
+    if repeats < FEW_REPEATS_SHARE * len(body):
         fitting = (name for name in candidates if SERIES_NAME.fullmatch(name) or explain([name]))
         return next(((name,) for name in fitting if _in_turn(body[name], times, repeats)), ())
     if single := next((name for name in candidates if explain([name])), None):
         return (single,)
     if not explain(candidates):
-        return ()
+        # Exports that overlap repeat whole rows, which no id can explain.
+        copies = body.assign(_time=times).duplicated().to_numpy()
+        return find_id_columns(body[~copies], times[~copies]) if copies.any() else ()
     for name in candidates[::-1]:
         if explain(fewer := [other for other in candidates if other != name]):
             candidates = fewer
     return tuple(candidates)
+
+
+def _candidates(body: pd.DataFrame, times: pd.DatetimeIndex, repeats: int) -> list[str]:
+    """The columns that could be ids, the likeliest first."""
+    names = [name for name in body.columns if SERIES_NAME.fullmatch(name)]
+    if repeats > STRAY_REPEATS:
+        rows_a_stamp = int(times.value_counts().max())
+        names += [name for name in body.columns.drop(names) if ID_NAME.search(name)]
+        names += [name for name in body.columns.drop(names) if _labels(body[name], rows_a_stamp)]
+    # An hour or a half-hour's number also explains it, but as a part of time and not as a series.
+    names = [name for name in names if not (part_of_time(name) or "period" in name.lower())]
+    return [name for name in names if body[name].nunique() <= len(body) / 2]
 
 
 def _in_turn(column: pd.Series, times: pd.DatetimeIndex, repeats: int) -> bool:
@@ -52,11 +61,11 @@ def _in_turn(column: pd.Series, times: pd.DatetimeIndex, repeats: int) -> bool:
     return bool(1 < runs <= column.nunique() + 2 * repeats)
 
 
-def _labels(column: pd.Series, crowd: int) -> bool:
+def _labels(column: pd.Series, rows_a_stamp: int) -> bool:
     """Words, or whole numbers that are about as few as the rows that share a stamp."""
     head = column.head(100).astype(str)
     if head.str.fullmatch(r"\d+").all():
-        return column.nunique() <= 1.5 * crowd
+        return column.nunique() <= 1.5 * rows_a_stamp
     return not is_float_dtype(column) and head.str.contains(r"[^\W\deE_]").mean() > 0.9
 
 
