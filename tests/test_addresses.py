@@ -65,7 +65,7 @@ def test_an_identity_tells_sources_apart_without_showing_how():
     found += [identity(f"ftp://{user}:pw@host/export.csv") for user in ("north", "south")]
     assert len({FILE, *found}) == len(found) + 1
     assert "north" not in "".join(found)
-    assert [identity(each) for each in found] == found
+    assert [identity(each) for each in found] == [without_secrets(each) for each in found] == found
 
 
 def test_variables_are_quoted_where_they_are_one_value(monkeypatch):
@@ -82,6 +82,14 @@ def test_variables_are_quoted_where_they_are_one_value(monkeypatch):
         expanded("https://me:${PW}@host/a.csv")
 
 
-def test_a_password_is_not_sent_to_a_host_that_is_a_guess():
+@pytest.mark.parametrize(
+    "address",
+    [
+        "https://me:p@ss.word/x@example.com/a.csv",
+        "https://me:pw@host/a.csv?copy=me@example.com/inbox&token=1",
+    ],
+)
+def test_a_host_that_would_be_a_guess_is_neither_shown_nor_sent_a_password(address):
+    assert shown(address) == "https://***"
     with pytest.raises(InformerError, match="may or may not end a password"):
-        expanded("https://me:p@ss.word/x@example.com/a.csv")
+        expanded(address)

@@ -13,6 +13,9 @@ from informer.errors import InformerError
 ROUND_STEPS = [n * unit for unit in (SECOND, MINUTE) for n in (1, 2, 5, 10, 15, 20, 30)] + [
     n * HOUR for n in (1, 2, 3, 4, 6, 8, 12, 24)
 ]
+ROUND_TOLERANCE = 0.03
+SHORTEST_DAY = 23 * HOUR  # when the clocks go forward
+MONTH_ANCHORS = ("MS", "ME", "BMS", "BME")
 WORKDAYS = "1111100"
 STEP_TOLERANCE = 0.2  # months differ in length, and loggers jitter
 
@@ -23,35 +26,50 @@ def infer_clock(times: pd.DatetimeIndex, gaps: NDArray[np.float64], base: Clock)
         raise InformerError(
             "The table has only one time stamp, so it has no history to learn from."
         )
-    lengths, counts = np.unique(gaps, return_counts=True)
-    step = float(lengths[counts.argmax()])
-    if counts.max() < len(gaps) / 2 or step % MINUTE:  # perhaps a logger that jitters
-        usual = float(np.median(gaps))
-        near = [size for size in ROUND_STEPS if abs(usual / size - 1) < 0.03]
-        step = near[0] if near and counts.max() < 0.95 * len(gaps) else step
-    if base.numeric or step < 23 * HOUR:
-        clock = replace(base, freq=_alias(step))
-        clock = clock if base.numeric else _working_time(clock, times)
-        if base.timezone and step > HOUR:
-            hours = times.tz_localize(None) - times[0].tz_localize(None)
-            return replace(clock, wall=bool((hours.total_seconds() % step == 0).all()))
-        return clock
+    step = _usual_step(gaps)
+    if base.numeric:
+        return replace(base, freq=_alias(step))
+    if step < SHORTEST_DAY:
+        return _clock_within_a_day(times, step, base)
     days, base = round(step / DAY), replace(base, wall=True)
-    if days >= 365 or (days >= 28 and not (gaps % (days * DAY) <= HOUR).all()):
-        months, dates = round(step / MONTH), times.tz_localize(None).normalize().unique()
-        for kind in ("MS", "ME", "BMS", "BME"):
-            if all(map(to_offset(kind).is_on_offset, dates)):
-                return replace(base, freq=f"{months}{kind}")
-        day = int(dates.day.max())
-        late = (
-            day > 28
-            and 2 in dates.month
-            and (dates.day == np.minimum(day, dates.days_in_month)).all()
-        )
-        return replace(base, freq=f"{months}mo", day=day if late else None)
+    # Four weeks are a step of their own if every gap is a multiple of them.
+    in_whole_steps = (gaps % (days * DAY) <= HOUR).all()
+    if days >= 365 or (days >= 28 and not in_whole_steps):
+        return _clock_of_months(times, round(step / MONTH), base)
     clock = replace(base, freq=f"{days}D")
     working = _working_time(clock, times) if days == 1 else clock
     return replace(working, freq="B") if working.open_share < 1 else clock
+
+
+def _usual_step(gaps: NDArray[np.float64]) -> float:
+    """The commonest gap or, for a logger that jitters, the round step near the median one."""
+    lengths, counts = np.unique(gaps, return_counts=True)
+    commonest, share = float(lengths[counts.argmax()]), counts.max() / len(gaps)
+    may_jitter = share < 0.5 or (commonest % MINUTE and share < 0.95)
+    median = float(np.median(gaps))
+    near = [step for step in ROUND_STEPS if abs(median / step - 1) < ROUND_TOLERANCE]
+    return near[0] if may_jitter and near else commonest
+
+
+def _clock_within_a_day(times: pd.DatetimeIndex, step: float, base: Clock) -> Clock:
+    clock = _working_time(replace(base, freq=_alias(step)), times)
+    if base.timezone and step > HOUR:
+        on_the_wall = times.tz_localize(None) - times[0].tz_localize(None)
+        return replace(clock, wall=bool((on_the_wall.total_seconds() % step == 0).all()))
+    return clock
+
+
+def _clock_of_months(times: pd.DatetimeIndex, months: int, base: Clock) -> Clock:
+    """Stamped on a month's first or last day, or working day, or else on one day in mid-month."""
+    dates = times.tz_localize(None).normalize().unique()
+    anchors = (kind for kind in MONTH_ANCHORS if all(map(to_offset(kind).is_on_offset, dates)))
+    if anchor := next(anchors, None):
+        return replace(base, freq=f"{months}{anchor}")
+    day = int(dates.day.max())
+    moved_by_february = (
+        day > 28 and 2 in dates.month and (dates.day == np.minimum(day, dates.days_in_month)).all()
+    )
+    return replace(base, freq=f"{months}mo", day=day if moved_by_february else None)
 
 
 def _working_time(clock: Clock, times: pd.DatetimeIndex) -> Clock:
@@ -59,7 +77,7 @@ def _working_time(clock: Clock, times: pd.DatetimeIndex) -> Clock:
     if times.max() - times.min() < pd.Timedelta(days=13) or DAY % clock.seconds:
         return clock
     seen, second = set(times.day_of_week), second_of_day(times)
-    clock = replace(clock, weekmask="".join("01"[day in seen] for day in range(7)))
+    clock = replace(clock, weekmask="".join("1" if day in seen else "0" for day in range(7)))
     opens, closes = int(second.min()), int(second.max() + clock.seconds)
     return replace(clock, opens=opens, closes=closes) if closes - opens < 0.9 * DAY else clock
 
@@ -92,7 +110,10 @@ def chosen_clock(freq: str, base: Clock) -> Clock:
 
 
 def _alias(seconds: float) -> str:
-    for unit, size in (("h", HOUR), ("min", MINUTE), ("s", SECOND)):
-        if seconds % size == 0:
-            return f"{int(seconds // size)}{unit}"
+    if seconds % HOUR == 0:
+        return f"{int(seconds // HOUR)}h"
+    if seconds % MINUTE == 0:
+        return f"{int(seconds // MINUTE)}min"
+    if seconds % SECOND == 0:
+        return f"{int(seconds)}s"
     return f"{round(seconds * 1e6)}us"

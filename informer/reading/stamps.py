@@ -28,6 +28,7 @@ COMPACT = {
     12: ["%Y%m%d%H%M"],
     14: ["%Y%m%d%H%M%S"],
 }
+EPOCH_UNITS = {"ns": 1e17, "us": 1e14, "ms": 1e11, "s": 1e8}  # and what each reads in 1973
 
 
 @dataclass(frozen=True)
@@ -134,20 +135,20 @@ def _compact_weeks(numbers: pd.Series) -> pd.DatetimeIndex | None:
 
 
 def _from_numbers(numbers: pd.Series) -> Stamps:
-    for compact in (_compact_weeks, compact_dates):
-        if (dates := compact(numbers)) is not None:
-            return Stamps(dates)
+    if (weeks := _compact_weeks(numbers)) is not None:
+        return Stamps(weeks)
+    if (dates := compact_dates(numbers)) is not None:
+        return Stamps(dates)
     name, low, high = str(numbers.name).lower(), numbers.min(), numbers.max()
     if re.search("year|date", name) and low > 1000 and high < 2200 and not (numbers % 1).any():
         return Stamps(pd.DatetimeIndex(parse_plain(numbers.astype("Int64").astype(str) + "-01-01")))
     if "date" in name and low > 20_000 and high < 60_000:  # a spreadsheet's day numbers
         days = pd.to_datetime(numbers, unit="D", origin=pd.Timestamp("1899-12-30"))
         return Stamps(pd.DatetimeIndex(days).round("s"))
-    units: list[tuple[Any, float]] = [("ns", 1e17), ("us", 1e14), ("ms", 1e11), ("s", 1e8)]
-    for unit, least in units:
-        if low >= least:
-            times = pd.to_datetime(numbers, unit=unit, utc=True, errors="coerce")
-            return Stamps(pd.DatetimeIndex(times))
+    unit: Any = next((unit for unit, least in EPOCH_UNITS.items() if low >= least), None)
+    if unit:
+        times = pd.to_datetime(numbers, unit=unit, utc=True, errors="coerce")
+        return Stamps(pd.DatetimeIndex(times))
     return _plain_axis(numbers)
 
 

@@ -47,6 +47,9 @@ RULES = (
 ACCEPTABLE = ("schema", "units", "inputs", "feed", "complete")
 UNITS_FACTOR = 100  # a change of units by 1,000 shows as more than this; nature rarely does
 SHORTEST_RUN = 6
+RECORD_MARGIN = 1.2  # times the history's longest run
+SMALL_SHARE = 0.05  # of a column's values, which count as its small ones
+MOST_BLANK_SHARE = 0.8  # of a series' rows
 
 
 @dataclass(frozen=True)
@@ -67,24 +70,22 @@ def _unprecedented(flags: Flags, old: int, least: int) -> Flags:
     """Rows after the first `old` in runs of at least `least`, and a fifth longer than any before."""
     if not flags[old:].any():
         return np.zeros_like(flags)
-    runs = _run_lengths(flags)
-    # A run that began in the old rows is no precedent for itself.
-    ongoing = runs[old - 1] if old else 0
-    before = np.where(
-        np.arange(old).reshape(-1, *[1] * (flags.ndim - 1)) < old - ongoing, runs[:old], 0
-    )
-    longer = runs >= np.maximum(least, 1.2 * before.max(0, initial=0) + 1)
-    whole_run = _run_lengths(flags[::-1])[::-1] + runs - 1
-    in_long_run = whole_run >= np.where(longer, runs, len(flags) + 1).min(0)
-    in_long_run[:old] = False
-    return np.asarray(in_long_run & flags)
+    so_far = _run_lengths(flags)
+    still_to_come = _run_lengths(flags[::-1])[::-1] - 1
+    length = np.where(flags, so_far + still_to_come, 0)
+    # A run that reaches the last old row is no precedent for itself.
+    last_rows = np.arange(len(flags)).reshape(-1, *[1] * (flags.ndim - 1)) + still_to_come
+    longest_before = np.where(last_rows < old - 1, length, 0).max(0)
+    offending = length >= np.maximum(least, RECORD_MARGIN * longest_before + 1)
+    offending[:old] = False
+    return np.asarray(offending)
 
 
 def _faint_days(size: NDArray[np.float64], old: int, day: int) -> Flags:
     """Rows of days whose peak is far below the history's. Small values alone are usual at dawn."""
     days = (len(size) - 1 - np.arange(len(size))) // day
     peaks = pd.DataFrame(size).groupby(days).max().replace(0, np.nan)
-    floor = peaks.loc[days[old - 1] :].quantile(0.05) / UNITS_FACTOR
+    floor = peaks.loc[days[old - 1] :].quantile(SMALL_SHARE) / UNITS_FACTOR
     return np.asarray((peaks < floor).to_numpy()[days] & (size > 0))
 
 
@@ -104,7 +105,8 @@ def _offending_alone(values: NDArray[np.float64], old: int, day: int) -> dict[st
     history = np.where(np.isfinite(values[:old]), values[:old], np.nan)
     with warnings.catch_warnings(action="ignore"):  # a column may be blank or zero throughout
         low, high = np.nanmin(history, 0), np.nanmax(history, 0)
-        smallest = np.nanquantile(np.where(history != 0, np.abs(history), np.nan), 0.05, axis=0)
+        nonzero = np.where(history != 0, np.abs(history), np.nan)
+        smallest = np.nanquantile(nonzero, SMALL_SHARE, axis=0)
     largest = np.where(smallest > 0, np.maximum(-low, high), np.nan)
     huge, tiny = size > largest * UNITS_FACTOR / 3, (size > 0) & (size < smallest / UNITS_FACTOR)
     tiny |= _faint_days(size, old, day)
@@ -116,18 +118,18 @@ def _offending_alone(values: NDArray[np.float64], old: int, day: int) -> dict[st
         | _unprecedented(huge, old, 2 if day == 1 else 3)
         | _unprecedented(tiny, old, 3 if day == 1 else SHORTEST_RUN),
         "outsized": (huge | tiny) & newest,
-        "complete": blank & (blank.mean(0) > 0.8),
+        "complete": blank & (blank.mean(0) > MOST_BLANK_SHARE),
         "range": newest & ((values < low - (high - low) / 2) | (values > high + (high - low) / 2)),
         "flatline": _unprecedented(still, old, max(SHORTEST_RUN, day // 2)),
         "gaps": _unprecedented(blank, old, SHORTEST_RUN),
     }
 
 
-def _dark_rows(table: Table, day: int, old_ends: NDArray[np.int64]) -> Flags:
+def _silent_rows(table: Table, day: int, old_ends: NDArray[np.int64]) -> Flags:
     """Rows, among the newest, at whose time most series have been zero or blank for too long."""
     values = table.values[:, : len(table.schema.targets)]
-    dark = pd.Series(((values == 0) | np.isnan(values)).mean(1)).groupby(table.times).mean()
-    old = int(dark.index.searchsorted(table.times[old_ends - 1].max(), "right"))
+    silent = pd.Series(((values == 0) | np.isnan(values)).mean(1)).groupby(table.times).mean()
+    old = int(silent.index.searchsorted(table.times[old_ends - 1].max(), "right"))
     # A gap that has closed is only a gap; blanks count where other series go on, zeros always.
     present = pd.Series(~np.isnan(values).all(1)).groupby(table.times).any()
     # Real plants pause for days with a sensor or two still running (ETTh1 for 59 hours, ETTh2 for
@@ -136,11 +138,11 @@ def _dark_rows(table: Table, day: int, old_ends: NDArray[np.int64]) -> Flags:
     spans = {0.9: day // 2, 0.5: 4 * day if young else day // 2}
     flags = np.logical_or.reduce(
         [
-            _unprecedented(((dark > share) & present).to_numpy(), old, max(SHORTEST_RUN, steps))
+            _unprecedented(((silent > share) & present).to_numpy(), old, max(SHORTEST_RUN, steps))
             for share, steps in spans.items()
         ]
     )
-    return np.asarray(table.times.isin(dark.index[flags]))
+    return np.asarray(table.times.isin(silent.index[flags]))
 
 
 def measure(table: Table, old_ends: NDArray[np.int64], expected: Expected) -> pd.DataFrame:
@@ -148,7 +150,7 @@ def measure(table: Table, old_ends: NDArray[np.int64], expected: Expected) -> pd
     schema = table.schema
     # A short history, or one of seconds, gets a shorter "day".
     day = max(1, min(schema.clock.steps(DAY), table.lengths.max() // 20))
-    dark, parts = _dark_rows(table, day, old_ends), []
+    silent, parts = _silent_rows(table, day, old_ends), []
     rescaled = rescaled_columns(table, expected.sizes)
     is_target = np.arange(len(schema.columns)) < len(schema.targets)
     for group, rows, old_end in zip(table.ids, table.spans(), old_ends, strict=True):
@@ -156,7 +158,7 @@ def measure(table: Table, old_ends: NDArray[np.int64], expected: Expected) -> pd
         found = _offending(values, old_end - rows.start, day)
         found["units"] |= rescaled
         found["range"] |= found["units"]
-        found["feed"] = dark[rows, None] & ((values == 0) | np.isnan(values)) & is_target
+        found["feed"] = silent[rows, None] & ((values == 0) | np.isnan(values)) & is_target
         facts = {"series": [f"{name} of {group}" if group else name for name in schema.columns]}
         for rule, flags in found.items():
             facts[rule] = flags.sum(0)

@@ -46,7 +46,9 @@ class Link:
     @classmethod
     def parse(cls, text: str) -> Self:
         scheme, _, rest = text.partition("://")
-        host = _host_starts(rest)[-1]
+        host, *others = _host_starts(rest)
+        if others:  # any part may be a secret
+            return cls(scheme, "", "", "***", "")
         user, _, password = rest[:host].removesuffix("@").partition(":")
         location, _, query = rest[host:].partition("?")
         if scheme in WEB:
@@ -110,8 +112,10 @@ def shown(address: str) -> str:
 
 
 def without_secrets(text: str) -> str:
-    """Any text, with each address in it as it may be shown."""
-    return ADDRESS_IN_TEXT.sub(lambda address: shown(address[0]), text)
+    """Any text, with each address in it as it may be shown. An identity keeps its digest."""
+    return ADDRESS_IN_TEXT.sub(
+        lambda found: found[0] if is_identity(found[0]) else shown(found[0]), text
+    )
 
 
 def identity(address: str) -> str:
@@ -176,6 +180,8 @@ def _host_starts(rest: str) -> list[int]:
         for start, host in hosts.items()
         if start == by_the_standard or rest.startswith(f"{host}/", start)
     ]
+    if len(starts) > 1 and re.search(r"/.*\?\w+=", rest[starts[0] : starts[-1]]):
+        return starts  # the last may be an address inside the query
     qualified = [start for start in starts if re.search(r"\.|^localhost\b", hosts[start])]
     return qualified or starts or after_ats[-1:] or [0]
 
@@ -184,7 +190,7 @@ def _require_one_host(link: str) -> None:
     if len(_host_starts(link.partition("://")[2])) > 1:
         raise InformerError(
             "The address has an @ that may or may not end a password; write ${NAME} for the "
-            "password and set that environment variable, and write an @ in the path as %40."
+            "password and set that environment variable, and write any other @ as %40."
         )
 
 
