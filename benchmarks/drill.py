@@ -25,6 +25,7 @@ from pipeline.sources import demo
 
 BIN, NAME = Path(sys.executable).parent, "load-M-24"
 SMALL = [
+    "--set=model.preset=informer",
     "--set=train.max_steps=40",
     "--set=window.seq_len=96",
     "--set=gate.stale_days=0",
@@ -42,7 +43,7 @@ KILLS = {
     "register, after the version": "pipeline.registry.models:Registry.point",
     "the gate": "pipeline.promotion.gate:compare",
     "promote, between deciding and moving the alias": "pipeline.registry.models:Registry.apply",
-    "the forecast, before its file is in place": "fsspec.implementations.local:LocalFileSystem.mv",
+    "the forecast, before it is in place": "pipeline.storage.forecasts:ForecastStore._put_in_place",
     "the report": "pipeline.reporting.report:render",
 }
 KILLER = """

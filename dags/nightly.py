@@ -104,7 +104,9 @@ for key in NIGHTLY.datasets:
                 for name, stage in STAGES.items()
             ),
             *(
-                InformerStep(task_id=name, doc_md=doc, outlets=[decided] * (name == "promote"))
+                InformerStep(
+                    task_id=name, doc_md=doc, outlets=[decided] if name == "promote" else []
+                )
                 for name, doc in AFTER_STAGES.items()
             ),
         )

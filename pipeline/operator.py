@@ -40,9 +40,13 @@ class InformerStep(BaseOperator):
             for events in context.get("triggering_asset_events", {}).values()
             for event in events
         ]
-        nights = [event.extra["as_of"] for event in events if event.extra.get("as_of")]
-        if as_of := context["params"].get("as_of") or max(nights, default=None):
+        decided = [event.extra for event in events if event.extra.get("as_of")]
+        night: dict[str, Any] = max(decided, key=lambda extra: str(extra["as_of"]), default={})
+        if as_of := context["params"].get("as_of") or night.get("as_of"):
             arguments.append(f"--as-of={as_of}")
+        # The form may have made that night another job's, with another horizon.
+        if night.get("job") and night.get("entry") == self.dataset:
+            arguments.append(f"--name={night['job']}")
         if run.run_type == "backfill":
             arguments.append("--backfill")
         if "snapshot" in self.get_flat_relative_ids(upstream=True):
@@ -69,7 +73,7 @@ class InformerStep(BaseOperator):
             raise AirflowSkipException("There is nothing new to train on.")
         self.link = result.get("link")
         for asset in self.outlets:
-            context["outlet_events"][asset].extra = result
+            context["outlet_events"][asset].extra = result | {"entry": self.dataset}
         return result
 
     def on_kill(self) -> None:

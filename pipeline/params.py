@@ -24,7 +24,7 @@ class SourceSettings(Group):
 
     source: str = Field("demo", description="A catalogue name, file, folder or address.")
     as_of: str | None = Field(None, description="Use only the rows stamped before this time.")
-    name: str | None = Field(None, description="The name of the registered model.")
+    name: str | None = Field(None, description="The name of the job, and of its registered model.")
 
 
 class GateSettings(Group):
@@ -59,7 +59,7 @@ class Dataset(Group):
     reveal_from: str | None = Field(
         None, description="For data that has ended: the first night's cut-off."
     )
-    name: str | None = Field(None, description="The name of the registered model.")
+    name: str | None = Field(None, description="The name of the job, and of its registered model.")
     set: dict[str, Any] = Field({}, description="Overrides of params.yaml, for this data set.")
 
 
@@ -88,6 +88,17 @@ _Loader.add_constructor(
 )
 
 
+def parse_yaml(content: bytes, path: str) -> Any:
+    """An error gives the place and not the line, which may hold a secret."""
+    try:
+        return yaml.load(content, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f" in line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InformerError(f"{path} is not valid YAML{line}: {error.problem}.") from None
+    except yaml.YAMLError:
+        raise InformerError(f"{path} is not valid YAML; save it as UTF-8 text.") from None
+
+
 @dataclass(frozen=True)
 class Params:
     """The methods are imported only when `settings` is first used, which a DAG file never does."""
@@ -102,12 +113,7 @@ class Params:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        try:
-            return cls.of(yaml.load(path.read_bytes(), _Loader) or {})
-        except yaml.YAMLError as error:
-            raise InformerError(
-                f"{path} is not valid YAML: {' '.join(str(error).split())}"
-            ) from None
+        return cls.of(parse_yaml(path.read_bytes(), str(path)) or {})
 
     @classmethod
     def of(cls, tree: dict[str, Any]) -> Self:
@@ -182,10 +188,6 @@ class Params:
         return {
             name: self.updated({"model.preset": name} | own_window).settings for name in BASELINES
         }
-
-    def get(self, key: str) -> Any:
-        group, name = key.split(".")
-        return getattr(getattr(self.settings, group), name)
 
     def as_yaml(self) -> str:
         """With every key that dvc.yaml watches, even if the user's file leaves it out."""

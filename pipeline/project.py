@@ -27,6 +27,7 @@ class Project:
     tracking_uri: str
     store: str  # the DVC remote for the nights' snapshots, apart from the one for `dvc push`
     forecasts: str
+    jobs: str  # the folder of their definitions
     lock_uri: str | None
 
     @classmethod
@@ -42,12 +43,15 @@ class Project:
         if str(root) not in sys.path:  # so that model.preset can name a module of the project
             sys.path.append(str(root))
         state = Path(os.environ.get("INFORMER_STATE") or root / "state").resolve()
+        store = os.environ.get("INFORMER_STORE")
         return cls(
             root,
             state,
             os.environ.get("MLFLOW_TRACKING_URI") or embedded_store(state),
-            _address(os.environ.get("INFORMER_STORE") or str(state / "store")),
+            _address(store or str(state / "store")),
             _address(os.environ.get("INFORMER_FORECASTS") or str(root / "forecasts")),
+            # Workers that share a store may share no disk.
+            f"{_address(store)}/jobs" if store else str(root / "jobs"),
             os.environ.get("INFORMER_LOCK_URI") or None,
         )
 
@@ -59,7 +63,15 @@ class Project:
             embedded_store(state),
             str(state / "store"),
             str(state / "forecasts"),
+            str(state / "jobs"),
             None,
+        )
+
+    @property
+    def has_registry(self) -> bool:
+        """A file store is made when it is first opened, which a mere question should not do."""
+        return (
+            self.tracking_uri != embedded_store(self.state) or (self.state / "mlflow.db").exists()
         )
 
     def file(self, name: str) -> Path:
@@ -84,7 +96,8 @@ def create(folder: Path) -> None:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         if name.endswith("ignore"):  # the user's own rules stay
             with (folder / name).open("a") as rules:
-                rules.write("\n" * bool(rules.tell()) + (TEMPLATE / name).read_text())
+                separator = "\n" if rules.tell() else ""
+                rules.write(separator + (TEMPLATE / name).read_text())
         elif not (folder / name).exists():
             shutil.copyfile(TEMPLATE / name, folder / name)
     if not shutil.which("git"):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock
 from hypothesis import settings
 
 from tests.projects import Folder
@@ -36,20 +37,52 @@ def empty(tmp_path, monkeypatch):
     return Folder.create(tmp_path / "project").enter(monkeypatch)
 
 
-@pytest.fixture(scope="session")
-def three_nights(tmp_path_factory):
-    """Built once by real nights. Version 1 is poor and served, 2 is good and serves, 3 is poor."""
-    from filelock import FileLock
+@pytest.fixture
+def quick(empty):
+    """As `empty`, with a method that takes no time, and nights to come after the source's end."""
+    empty.set({"model.preset": "ridge"})
+    empty.export(days=60)
+    return empty
 
+
+def built_once(tmp_path_factory, build):
+    """A project that all of pytest's workers share, and only copy."""
     shared = tmp_path_factory.getbasetemp()
     shared = shared.parent if os.environ.get("PYTEST_XDIST_WORKER") else shared
-    with FileLock(shared / "nights.lock"):
-        if not (shared / "nights").exists():
-            folder = Folder.create(shared / "building")
-            for night, poor in (("2024-03-10", True), ("2024-03-11", False), ("2024-03-12", True)):
-                folder.run("run", "--as-of", night, *Folder.POOR * poor)
-            folder.root.rename(shared / "nights")
-    return shared / "nights"
+    root = shared / build.__name__
+    with FileLock(f"{root}.lock"):
+        if not root.exists():
+            folder = Folder.create(shared / f"building_{build.__name__}")
+            build(folder)
+            folder.root.rename(root)
+    return root
+
+
+@pytest.fixture(scope="session")
+def first_night(tmp_path_factory):
+    def ridge(folder):
+        folder.set({"model.preset": "ridge"})
+        folder.export(days=60)
+        folder.run("run")
+
+    return built_once(tmp_path_factory, ridge)
+
+
+@pytest.fixture
+def served(first_night, tmp_path, monkeypatch):
+    """As `quick`, after its first night."""
+    return Folder(Path(shutil.copytree(first_night, tmp_path / "project"))).enter(monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def three_nights(tmp_path_factory):
+    """Made by real nights. Version 1 is poor and served, 2 is good and serves, 3 is poor."""
+
+    def nights(folder):
+        for day, sets in ((10, Folder.POOR), (11, ()), (12, Folder.POOR)):
+            folder.run("run", "--as-of", f"2024-03-{day}", *sets)
+
+    return built_once(tmp_path_factory, nights)
 
 
 @pytest.fixture

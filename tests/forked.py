@@ -8,11 +8,12 @@ from pathlib import Path
 
 TIMEOUT = 400
 LIBRARIES = [
-    "tests.forked",
+    *("tests.forked", "pytest"),  # each fork imports the main module again
     "pipeline",  # sets the environment that the others read as they load
     *("torch", "torch._dynamo", "pandas", "pyarrow.parquet", "holidays", "matplotlib.figure"),
     *("mlflow.pyfunc", "mlflow.store.tracking.sqlalchemy_store", "great_expectations"),
     *("mlflow.store.model_registry.sqlalchemy_store", "dvc.repo", "dvc.repo.index", "dvc.stage"),
+    *("dulwich.repo", "git", "alembic.command", "matplotlib.backends.backend_agg"),
     *("pipeline.quality.expectations", "pipeline.workflows.tasks", "pipeline.stages.evaluate"),
 ]
 IMPORT_PATH = list(sys.path)  # in a fork, as it was before any test added its project
@@ -21,13 +22,14 @@ _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(LIBRARIES)
 
 
-def informer(arguments, folder, environment):
-    """The exit code, and stdout and stderr together."""
+def informer(arguments, folder, environment, seconds=TIMEOUT):
+    """The exit code, and stdout and stderr together. After `seconds`, it is killed."""
     with tempfile.NamedTemporaryFile() as output:
         fork = _forks.Process(target=_main, args=(arguments, folder, environment, output.name))
         fork.start()
-        fork.join(TIMEOUT)
+        fork.join(seconds)
         fork.kill()
+        fork.join()
         return fork.exitcode, Path(output.name).read_text()
 
 

@@ -1,5 +1,6 @@
 """A real project in a temporary folder, driven as a user drives it."""
 
+import html
 import json
 import os
 import socket
@@ -12,15 +13,20 @@ from pathlib import Path
 import pandas as pd
 
 from pipeline import project
-from pipeline.jobs.job import Job
+from pipeline.jobs.lookup import lookup
 from pipeline.params import Params, parse_overrides
 from pipeline.promotion.decisions import Promotion
+from pipeline.provenance.fingerprint import STAGES
 from pipeline.registry.models import Registry
 from tests import forked
 from tests.data import hourly
 
 BIN = Path(sys.executable).parent
 NAME = "load-M-24"
+TASKS = {
+    "retrain": ["snapshot", *STAGES, "register", "gate", "promote"],
+    "forecast": ["forecast", "monitor"],
+}
 
 
 def environment():
@@ -97,7 +103,7 @@ class Folder:
         return json.loads(self.run("status", "--json", *arguments))
 
     def job(self, *sets):
-        return Job.of(project.Project.find(), parse_overrides(sets))
+        return lookup(project.Project.find(), lambda jobs: jobs.find(parse_overrides(sets)))
 
     @property
     def registry(self):
@@ -116,6 +122,29 @@ class Folder:
             str(path.relative_to(folder)): pd.read_parquet(path)
             for path in sorted(folder.glob("*/*.parquet"))
         }
+
+    def report(self, name=NAME):
+        return html.unescape((self.root / "reports" / f"{name}.html").read_text())
+
+    def dag(self, kind, key, at, *arguments, code=0):
+        """The tasks of a DAG's run, as the operator calls them. Returns all that they print."""
+        first, *later = TASKS[kind]
+        output = self.run("step", first, key, at, *arguments, code=code)
+        if kind == "retrain":
+            night = not code and json.loads(output.splitlines()[-1]).get("night")
+            later, arguments = later if night else [], (*arguments, f"--night={night}")
+        for task in later:
+            output += self.run("step", task, key, at, *arguments, code=code)
+        return output
+
+    def export(self, days, change=lambda frame: frame, path="load.csv"):
+        """Writes the first `days` of the source. Day 60 is the last of February."""
+        (self.root / path).parent.mkdir(exist_ok=True)
+        change(hourly(2400)[: 24 * days]).to_csv(self.root / path, index=False)
+
+    def latest(self, name=NAME):
+        """The highest revision of the highest origin."""
+        return self.forecasts(name).popitem()[1]
 
     def edit_source(self, change):
         frame = pd.read_csv(self.root / "load.csv", parse_dates=["date"])

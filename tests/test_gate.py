@@ -9,7 +9,7 @@ from informer.reading import read
 from informer.settings import DataSettings
 from pipeline.params import GateSettings
 from pipeline.promotion.comparison import Comparison, compare
-from pipeline.promotion.gate import face, judge
+from pipeline.promotion.gate import gate_verdict, judge
 from tests.data import hourly
 
 GATE = GateSettings(margin=0.01, consistency=0.6, min_days=5, stale_days=7)
@@ -54,7 +54,7 @@ def test_a_setting_that_the_champion_lacks_wins_a_tie_but_not_a_loss(table):
     champion = fit(table, "ridge")
 
     def outcome(challenger, rows=table, accepted=False):
-        return face(
+        return gate_verdict(
             challenger, champion, rows, GATE, provisional=False, loss_accepted=accepted
         ).outcome
 

@@ -5,6 +5,7 @@ import pytest
 from informer.reading import read
 from informer.settings import DataSettings
 from pipeline.reporting import monitoring
+from pipeline.storage.attempts import Notes
 from pipeline.storage.forecasts import ForecastStore
 from tests.data import hourly
 
@@ -30,7 +31,9 @@ def health(empty, origins, miss, *sets):
                 "q90": values + 1,
             }
         )
-        ForecastStore(job.project, "m").issue(frame, FRAME["date"][origin - 1], 1, str(miss))
+        ForecastStore(job.project, "m").issue(
+            frame, FRAME["date"][origin - 1], 1, str(miss), Notes()
+        )
     return monitoring.assess(job, TABLE)
 
 

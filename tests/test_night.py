@@ -10,12 +10,12 @@ import pytest
 
 from informer import InformerError
 from informer.nn.training import ROUNDS
-from pipeline.jobs.job import Job
+from pipeline.jobs.schedule import for_dag, require_not_ended
 from pipeline.project import Project
 from pipeline.registry.runs import RunLog
-from pipeline.workflows import commands
+from pipeline.workflows import tonight
 from tests.data import hourly
-from tests.projects import NAME, wait_for
+from tests.projects import wait_for
 
 NEXT = ("run", "--as-of", "2024-03-13")
 
@@ -50,8 +50,7 @@ def test_failed_training_keeps_the_champion_and_still_forecasts(project):
     assert "loss is not finite" in output
     assert project.forecasts()["20240312T230000/r0001.parquet"]["version"][0] == 2
     assert len(project.registry.versions()) == 3
-    commands.write_report(project.job("data.as_of=2024-03-13").existing(), None)
-    assert "The last retraining failed" in (project.root / "reports" / f"{NAME}.html").read_text()
+    assert "The last retraining failed" in project.report()
 
 
 def test_a_change_of_units_stops_training_and_forecast_until_it_is_accepted(project):
@@ -121,7 +120,7 @@ def test_a_short_file_with_odd_names_keeps_its_settings_and_gets_a_provisional_c
     forecast = pd.read_csv(empty.root / "out.csv")
     assert list(forecast["series"].unique()) == ["'=SUM(A1) $(touch hacked)", "<b>ü/..</b>"]
     assert len(empty.forecasts("my_data_v2-M-24")) == 1
-    registry = empty.job("data.source=my data; v2.csv").existing().registry
+    registry = empty.job("data.source=my data; v2.csv").registry
     assert set(registry.runs.candidates(registry.version(1).run)) == {
         "main",
         "deep",
@@ -135,36 +134,6 @@ def test_a_short_file_with_odd_names_keeps_its_settings_and_gets_a_provisional_c
 def test_a_baseline_that_clearly_wins_serves_under_its_own_name(empty):
     empty.run("run", "--set", "model.preset=paper", "--set", "train.max_steps=1")
     assert empty.status()["method"] == "ridge"
-
-
-def test_another_file_of_the_same_name_cannot_take_over_a_model(project):
-    (project.root / "other").mkdir()
-    shutil.copy(project.root / "load.csv", project.root / "other")
-    with pytest.raises(InformerError, match="a model of its own with --name"):
-        commands.begin(project.job("data.source=other/load.csv"))
-
-
-def test_where_a_source_has_two_models_a_name_or_a_horizon_picks_one(project):
-    project.run(*NEXT, "--set", "window.pred_len=12")
-    with pytest.raises(InformerError, match="--name: load-M-12, load-M-24"):
-        project.job().existing()
-    assert project.job("data.name=load-M-12").existing().params.settings.window.pred_len == 12
-    assert project.job("window.pred_len=24").existing().registry.name == NAME
-    assert commands.begin(project.job())[0].job.registry.name == NAME
-    project.set(
-        {
-            "nightly.datasets": {
-                "live": {"source": "load.csv"},
-                "old": {"source": "load.csv", "reveal_from": "2024-02-01"},
-            }
-        }
-    )
-    live, old = (
-        Job.for_dag(Project.find(), key, "2030-01-01T02:00:00Z", None, {})
-        for key in ("live", "old")
-    )
-    assert live.existing().registry.name == NAME
-    assert commands.begin(old)[0].job.registry.name == "load-nightly-M-24"
 
 
 def test_a_replay_runs_apart_from_the_live_model_and_resumes(project):
@@ -214,8 +183,10 @@ def test_a_revealed_source_stops_with_a_message_at_its_end(empty):
     empty.set({"nightly.datasets": {"old": {"source": "load.csv", "reveal_from": "2024-04-09"}}})
 
     def night(day):
-        job = Job.for_dag(Project.find(), "old", f"2030-01-{day}T02:00:00Z", None, {})
-        return str(commands.begin(job)[1].last_time)
+        job = for_dag(Project.find(), "old", f"2030-01-{day}T02:00:00Z", None, {})
+        table = tonight.read(job).table
+        require_not_ended(job, table)
+        return str(table.last_time)
 
     assert [night("10"), night("11"), night("09")] == [
         f"2024-04-{day} 23:00:00" for day in ("08", "09", "07")

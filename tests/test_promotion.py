@@ -9,14 +9,14 @@ import pytest
 from informer import InformerError
 from pipeline.registry.models import Registry
 from pipeline.registry.runs import RunLog
-from pipeline.workflows import commands, issuing
+from pipeline.workflows import by_hand, commands
 from tests.projects import NAME
 
 NIGHTS = [("promoted", 1), ("promoted", 2), ("rejected", 3)]
 
 
 def issue(project, as_of="2024-03-12"):
-    return issuing.issue(project.job(f"data.as_of={as_of}").existing(), project.promotion)[0]
+    return commands.issue_alone(project.job(f"data.as_of={as_of}"))[1]
 
 
 def corrupt(project, number):
@@ -74,7 +74,7 @@ def test_the_registrys_model_takes_raw_rows_and_gives_the_issued_forecast_after_
     raw = pd.read_csv(project.root / "load.csv").query("date < '2024-03-12'")
     pd.testing.assert_frame_equal(model.predict(raw), issue(project).frame.iloc[:, :5])
     assert not list(project.root.glob("state/artifacts/**/*.pkl"))
-    assert not (project.root.parent / "building").exists()
+    assert not list(project.root.parents[1].glob("building_nights"))
 
 
 def test_a_rollback_revises_the_forecast_bars_the_version_and_survives_the_next_night(project):
@@ -88,7 +88,7 @@ def test_a_rollback_revises_the_forecast_bars_the_version_and_survives_the_next_
     assert "version 4: held" in project.run("run", "--as-of", "2024-03-13")
     assert project.registry.alias("champion") == 1
     project.promotion.release()
-    commands.promote(project.job(), 4, None, force=False, reason="")
+    by_hand.promote(project.job(), project.registry.version(4), force=False, reason="")
     assert project.outcomes()[3:] == [
         ("rolled back", 2),
         ("held", 4),
@@ -131,7 +131,7 @@ def test_a_version_registered_outside_the_pipeline_cannot_stop_the_nights(projec
         NAME, "champion", client.create_model_version(NAME, second.source).version
     )
     assert project.promotion.champion() == 2
-    commands.promote(project.job(), None, second.run, force=False, reason="")
+    project.run("promote", "--run", second.run)
     assert project.outcomes() == [*NIGHTS, ("restored", None)]
 
 
@@ -146,8 +146,8 @@ def test_repeating_a_killed_rollback_does_not_roll_back_twice(project, monkeypat
 
 def test_a_champion_that_does_not_load_is_an_error_and_a_rollback_cures_it(project):
     corrupt(project, 2)
-    with pytest.raises(InformerError, match=f"{NAME}/2 does not load"):
-        commands.promote(project.job(), 3, None, force=False, reason="")
+    with pytest.raises(InformerError, match=f"{NAME}/2 does not load.*`informer rollback`"):
+        by_hand.promote(project.job(), project.registry.version(3), force=False, reason="")
     assert project.outcomes() == NIGHTS
     assert project.promotion.roll_back("").champion == 1
 

@@ -1,5 +1,6 @@
 """What a release stored must open in every later release. Never make these files again."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -46,8 +47,8 @@ def test_a_restored_store_keeps_its_log_snapshots_and_forecasts_and_goes_on(rest
     assert len(stored.promotion.versions.table_of(stored.registry.version(1)).values) == 30 * 24
     before = stored.forecasts()
     assert stored.promotion.roll_back("").champion == 1
-    commands.forecast(stored.job("data.as_of=2024-02-01").existing())
-    commands.write_report(stored.job().existing(), None)
+    commands.forecast(stored.job("data.as_of=2024-02-01"))
+    commands.write_report(stored.job(), None)
     assert (stored.root / "reports" / f"{NAME}.html").exists()
     assert list(stored.forecasts()) == [*before, "20240131T230000/r0002.parquet"]
     assert stored.status()["realised"]["points"] == 48
@@ -85,6 +86,27 @@ def test_a_stored_job_retrains_with_the_settings_that_it_was_given(restore):
     assert "sites-MS-load-12 version 2" in stored.run("run", "sites.csv", "--set", "train.seed=1")
     *_, forecast = stored.forecasts("sites-MS-load-12").values()
     assert (len(forecast), str(forecast["time"].dt.tz)) == (2 * 12, "Europe/Berlin")
+
+
+def test_stored_jobs_get_their_definitions_and_a_past_night_withdraws_nothing(restore):
+    stored = restore("b9d623a")
+    jobs = {job["model"]: job["entry"] for job in json.loads(stored.run("models", "--json"))}
+    assert jobs == {"demo-nightly-M-24": "demo", NAME: "load", "sites-MS-load-12": None}
+    assert "data.holidays: DE" in (stored.root / "jobs/sites-MS-load-12.yaml").read_text()
+    before = list(stored.forecasts())
+    assert "in the past" in stored.run("run", "--as-of", "2024-02-10T12:00")
+    assert list(stored.forecasts()) == [before[0], "20240210T110000/r0001.parquet", before[1]]
+
+
+def test_a_stored_job_gets_back_its_query_and_leaves_its_entrys_settings_there(restore):
+    stored = restore("b9d623a")
+    entry = {"source": "https://127.0.0.1/load.csv?site=A", "set": {"data.holidays": "DE"}}
+    stored.set({"nightly.datasets.load": entry})
+    tag = json.loads(stored.registry.record().tags["job"])
+    tag |= {"source": "https://127.0.0.1/load.csv", "kept": entry["set"]}
+    stored.registry.client.set_registered_model_tag(NAME, "job", json.dumps(tag))
+    job = stored.job("data.source=load")
+    assert (job.name, job.new, job.definition.set) == (NAME, False, {})
 
 
 @pytest.mark.parametrize("release", SAVED)

@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -26,6 +27,23 @@ for commands in (nights, studies, champions, services):
     app.add_typer(commands.app)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"informer {version('informer-pipeline')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     # PyTorch's switch for huge pages, which it reads once. A library must leave it to its program.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
@@ -39,5 +57,7 @@ def main() -> None:
     except Exception as error:
         if (known := errors.explained(error)) is None:
             raise
-        typer.echo(f"Error: {known}", err=True)
+        from pipeline.sources.addresses import without_secrets
+
+        typer.echo(f"Error: {without_secrets(str(known))}", err=True)
         sys.exit(errors.PASSING if isinstance(known, errors.PassingFault) else errors.MISTAKE)

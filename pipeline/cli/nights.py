@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from pipeline.cli.options import AsOf, Name, Out, Sets, Source, job_of, overrides
+from pipeline.cli.options import AsOf, Name, Out, Sets, Source, defined_job, job_of
 from pipeline.cli.output import messages_to_stderr
 
 app = typer.Typer()
@@ -44,11 +44,13 @@ def run(
 
 
 @app.command(epilog="Example: informer validate my.csv --out clean.csv")
-def validate(source: Source = None, out: Out = None, as_of: AsOf = None, sets: Sets = None) -> None:
-    """Read and check a source, and say how it was understood."""
+def validate(
+    source: Source = None, out: Out = None, as_of: AsOf = None, sets: Sets = None, name: Name = None
+) -> None:
+    """Say how a source is understood, and refuse what a night would refuse."""
     from pipeline.workflows.validate import inspect
 
-    inspect(overrides(source, sets, as_of=as_of), out)
+    inspect(job_of(source, sets, name, as_of), out)
 
 
 @app.command(epilog="Example: informer forecast ETTh1 --out tomorrow.csv")
@@ -65,10 +67,9 @@ def forecast(
     """Issue the champion's forecast. --out also writes it as CSV or Parquet."""
     from pipeline.workflows import commands
 
-    job = job_of(source, sets, name, as_of)
     if model:
         if not out:
             messages_to_stderr()
-        commands.forecast_with(job, model, out)
+        commands.forecast_with(job_of(source, sets, name, as_of), model, out)
     else:
-        commands.forecast(job.existing(), out)
+        commands.forecast(defined_job(source, sets, name, as_of), out)

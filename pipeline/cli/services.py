@@ -1,6 +1,7 @@
 """The commands that start the services, and those that DVC and Airflow call."""
 
 import json
+from typing import Annotated
 
 import typer
 
@@ -35,17 +36,19 @@ def step(
     night: str | None = None,
     as_of: AsOf = None,
     backfill: bool = False,
+    job_name: Annotated[str | None, typer.Option("--name")] = None,
     sets: Sets = None,
 ) -> None:
     """Run one task of a DAG."""
     from dataclasses import replace
 
-    from pipeline.jobs.job import Job
+    from pipeline.jobs.schedule import for_dag
     from pipeline.project import Project
     from pipeline.workflows.tasks import run_task
 
-    job = Job.for_dag(Project.find(), dataset, at, as_of, overrides(None, sets))
-    typer.echo(json.dumps(run_task(replace(job, backfill=backfill), name, night)))
+    job_name, fingerprint = night.split("/") if night else (job_name, None)
+    job = for_dag(Project.find(), dataset, at, as_of, overrides(None, sets), job_name)
+    typer.echo(json.dumps(run_task(replace(job, backfill=backfill), name, fingerprint)))
 
 
 @app.command(hidden=True)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from pipeline.cli.options import Json, Sets, Source, job_of, overrides
+from pipeline.cli.options import Json, Name, Sets, Source, studied_job
 from pipeline.cli.output import messages_to_stderr
 
 app = typer.Typer()
@@ -35,31 +35,32 @@ def backtest(
     ] = None,
     as_json: Json = False,
     sets: Sets = None,
+    name: Name = None,
 ) -> None:
     """Show how forecasts would have done. --set model.preset=X compares another method."""
-    from pipeline.project import Project
     from pipeline.workflows.backtest import Period, backtest
 
     if as_json:
         messages_to_stderr()
-    project, period = Project.find(), Period(first, last, at)
-    report = backtest(project, project.params(), overrides(source, sets), period, refit, out)
+    job, period = studied_job(source, sets, name), Period(first, last, at)
+    report = backtest(job.project, job.usual_params, job.given, period, refit, out)
     typer.echo(report.as_json() if as_json else report.lines())
 
 
 @app.command(epilog="Example: informer replay ETTh1 --from 2018-05-01 --to 2018-05-30")
 def replay(
-    source: Annotated[str, Argument(help="A catalogue name, file, folder or address.")],
+    source: Annotated[str, Argument(help="A job's name, a key of nightly.datasets, or a source.")],
     first: Annotated[str, Option("--from", metavar="DATE")],
     last: Annotated[str, Option("--to", metavar="DATE")],
     as_json: Json = False,
     sets: Sets = None,
+    name: Name = None,
 ) -> None:
     """Run past nights in order, apart from the live model. Repeat the command to resume it."""
     from pipeline.workflows import replay
 
     messages_to_stderr()
-    result = replay.replay(job_of(source, sets), first, last)
+    result = replay.replay(studied_job(source, sets, name), first, last)
     typer.echo(json.dumps(result, indent=1) if as_json else replay.lines(result))
 
 
@@ -71,11 +72,13 @@ def benchmark(
         int, Option(min=1, help="Repeat over this many seeds, for a mean and a spread.")
     ] = 1,
     sets: Sets = None,
+    name: Name = None,
 ) -> None:
     """Train and score under the papers' protocol. Nothing is registered."""
-    from pipeline.project import Project
     from pipeline.workflows import benchmark
 
     messages_to_stderr()
-    result = benchmark.benchmark(Project.find(), overrides(source, sets), seeds)
+    job = studied_job(source, sets, name)
+    chosen = job.standing | job.shape | job.given | {"data.source": job.source.address}
+    result = benchmark.benchmark(job.project, chosen, seeds)
     typer.echo(json.dumps(result, indent=1) if as_json else benchmark.lines(result))

@@ -1,197 +1,109 @@
-"""What a command is about: a source, the settings for it, and the registered model that they make."""
+"""A job: one name, one source, one definition, and the registered model that they make."""
 
 import json
-import re
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from pathlib import Path
+import logging
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import pandas as pd
 
-from informer.data import DAY, Clock, Table
-from informer.errors import InformerError, listed, unknown
+from informer.data import Clock, Schema, Table
+from informer.errors import InformerError, listed
 from informer.reading import moment
-from pipeline.jobs.naming import model_name
-from pipeline.params import Params
+from informer.settings import Settings
+from pipeline.jobs import definition as definitions
+from pipeline.jobs.definition import Definition, kept, storable
+from pipeline.jobs.naming import model_name, shape_of
+from pipeline.params import Dataset, Params
 from pipeline.project import Project
-from pipeline.registry.models import Registry, registered_models
-from pipeline.registry.runs import Experiment
+from pipeline.promotion.decisions import Promotion
+from pipeline.registry.models import JOB_TAG, Registry
 from pipeline.sources.source import Source
+from pipeline.storage import attempts
+from pipeline.storage.attempts import Attempt, Task
+from pipeline.storage.locks import model_lock
 
-# Overrides that say how to read a source and what to forecast stay with its model.
-KEPT = re.compile(r"data\.(?!source$|as_of$|name$)|window\.pred_len$")
-SHAPE = ("window.pred_len", "data.features", "data.target")
+logger = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class Known:
-    """A registered model, as its tags describe it."""
-
-    name: str
-    dataset: str
-    source: str
-    shape: dict[str, Any]
-    kept: dict[str, Any]
-    revealed: bool
+OWN_KEYS = ("data.source", "data.name")  # they say which job is meant, and are no overrides
 
 
 @dataclass(frozen=True)
 class Job:
+    """Its settings are params.yaml's, then its definition's, its entry's, and those given now."""
+
     project: Project
-    source: Source
-    params: Params
-    overrides: dict[str, Any]
-    scheduled: bool = False  # by a DAG, whose settings are params.yaml's and no earlier command's
+    defaults: Params
+    name: str
+    definition: Definition
+    source: Source  # with its credentials, where params.yaml or the command has them
+    key: str | None = None  # of its entry in nightly.datasets
+    given: dict[str, Any] = field(default_factory=dict)
+    new: bool = False  # its definition is not stored until it has a version
+    stem: str | None = None  # of a default name, which `named` completes
+    moved: bool = False  # the command names another source than the definition does
     backfill: bool = False
-    revealed: bool = False  # the source has ended, and the schedule shows one more day each night
 
-    @classmethod
-    def of(cls, project: Project, overrides: dict[str, Any]) -> Self:
-        params = project.params().updated(overrides)
-        if params.name and not re.fullmatch(r"\w[\w-]{0,99}", params.name):
-            raise InformerError(
-                f"A model's name is made of letters, digits, - and _, unlike {params.name!r}."
-            )
-        return cls(project, Source.named(project, params.source), params, overrides)
+    @property
+    def entry(self) -> Dataset | None:
+        return self.defaults.nightly.dataset(self.key) if self.key else None
 
-    @classmethod
-    def for_dag(
-        cls, project: Project, key: str, at: str, as_of: str | None, overrides: dict[str, Any]
-    ) -> Self:
-        """An entry of `nightly.datasets`, for the run that Airflow dates `at`."""
-        nightly = project.params().nightly
-        dataset, instant = nightly.dataset(key), pd.Timestamp(at).tz_convert(nightly.timezone)
-        if not as_of and dataset.reveal_from:
-            first = Experiment(project, "schedule").remember(
-                f"first_night.{key}", str(instant.date())
+    @property
+    def standing(self) -> dict[str, Any]:
+        """The overrides of params.yaml that hold on every night."""
+        overrides = self.definition.set | (self.entry.set if self.entry else {})
+        return {key: value for key, value in overrides.items() if key not in OWN_KEYS}
+
+    @property
+    def shape(self) -> dict[str, Any]:
+        return shape_of(self.defaults, self.standing | self.given)
+
+    @cached_property
+    def usual_params(self) -> Params:
+        own = {"data.source": self.source.address, "data.name": self.name}
+        return self.defaults.updated(self.standing | own)
+
+    @cached_property
+    def params(self) -> Params:
+        return self.usual_params.updated(self.given)
+
+    @cached_property
+    def registry(self) -> Registry:
+        return Registry(self.project, self.name)
+
+    @cached_property
+    def promotion(self) -> Promotion:
+        return Promotion(self.registry, self._as_read_today)
+
+    @property
+    def file(self) -> str:
+        return definitions.shown(self.project, self.name)
+
+    def describe(self) -> None:
+        if standing := {key: each for key, each in self.standing.items() if key not in self.given}:
+            settings = ", ".join(f"{key}={value}" for key, value in standing.items())
+            logger.info(f"The job {self.name} has the settings {settings}")
+        if self.entry and (fixed := kept(self.given).keys() & self.entry.set.keys()):
+            logger.warning(
+                f"nightly.datasets.{self.key} sets {listed(sorted(fixed))}, so what is given now "
+                "holds for this command only; to keep it, change that entry in params.yaml."
             )
-            nights = instant.date() - pd.Timestamp(first).date()
-            as_of = (moment(dataset.reveal_from, None, numeric=False) + nights).isoformat()
-        own = {
-            "data.source": dataset.source,
-            "data.as_of": as_of or instant.isoformat(),
-            "data.name": dataset.name,
-        }
-        job = cls.of(project, dataset.set | overrides | own)
-        return replace(job, scheduled=True, revealed=bool(dataset.reveal_from))
 
     def updated(self, overrides: dict[str, Any]) -> Self:
-        new = self.of(self.project, self.overrides | overrides)
-        return replace(self, source=new.source, params=new.params, overrides=new.overrides)
-
-    @property
-    def registry(self) -> Registry:
-        assert self.params.name, "call named() or existing() first"
-        return Registry(self.project, self.params.name)
-
-    @property
-    def kept(self) -> dict[str, Any]:
-        return {key: value for key, value in self.overrides.items() if KEPT.match(key)}
-
-    def model_tags(self) -> dict[str, str]:
-        """What later commands find this job's model by."""
-        shape = {key: self.params.get(key) for key in SHAPE}
-        known = {
-            "source": self.source.shown,
-            "shape": shape,
-            "kept": self.kept,
-            "revealed": self.revealed,
-        }
-        return {"dataset": self.source.dataset, "job": json.dumps(known, ensure_ascii=False)}
-
-    def _registered(self) -> list[Known]:
-        ours = [model for model in registered_models(self.project) if "job" in model.tags]
-        return [
-            Known(model.name, model.tags["dataset"], **json.loads(model.tags["job"]))
-            for model in ours
-        ]
-
-    def _candidates(self, shape: list[str]) -> list[Known]:
-        """The models that this job may mean: the one it names, or its source's that agree on `shape`."""
-        if self.params.name:
-            return [model for model in self._registered() if model.name == self.params.name]
-        models = [
-            model
-            for model in self._registered()
-            if model.dataset == self.source.dataset
-            and all(model.shape[key] == self.params.get(key) for key in shape)
-            and (model.revealed == self.revealed or not self.scheduled)
-        ]
-        preferences: list[Callable[[Known], Any]] = [
-            lambda model: model.source == self.source.shown,
-            lambda model: model.revealed == self.revealed,
-            lambda model: re.match(rf"{model.dataset}(-nightly)?-(M|S|MS)-", model.name),
-        ]
-        for preferred in preferences:
-            models = list(filter(preferred, models)) or models
-        return models
-
-    def _one_of(self, models: list[Known]) -> Known:
-        if len(models) > 1:
-            names = listed((model.name for model in models), 20)
-            raise InformerError(
-                f"{self.source.shown} has several models; pick one with --name: {names}."
-            )
-        return models[0]
-
-    def _inheriting(self, model: Known) -> Self:
-        if self.scheduled:
-            return self
-        source = {"data.source": model.source} if self.params.name else {}
-        return self.updated(source | model.kept | self.overrides)
-
-    def existing(self) -> Self:
-        """For a command that needs a model: with its name, its kept overrides and its source."""
-        if models := self._candidates(
-            [key for key in SHAPE if key in self.overrides or self.scheduled]
-        ):
-            model = self._one_of(models)
-            return self._inheriting(model).updated({"data.name": model.name})
-        others = [model.name for model in self._registered()]
-        if self.params.name and others:
-            raise unknown("registered model", self.params.name, others)
-        hint = f" (registered: {listed(others)}; --name picks one)" if others else ""
-        raise InformerError(
-            f"{self.source.shown} has no model yet{hint}; `informer run` makes one."
-        )
-
-    def resumed(self) -> Self:
-        """For another night: with the overrides that this source's model has kept, if it has one."""
-        given = [key for key in SHAPE if key in self.overrides]
-        models = [
-            model for model in self._candidates(given) if self.params.name or not model.revealed
-        ]
-        if self.scheduled or not models:  # a new shape still reads the file as the others do
-            others = [] if self.scheduled else self._candidates([])[:1]
-            kept = {
-                key: value
-                for model in others
-                for key, value in model.kept.items()
-                if key not in SHAPE
-            }
-            return self.updated(kept | self.overrides)
-        plain = [model for model in models if set(model.kept) & set(SHAPE) <= set(given)]
-        return self._inheriting(plain[0] if plain else self._one_of(models))
+        return replace(self, given=self.given | overrides)
 
     def named(self, table: Table) -> Self:
-        """With the name that this table's model gets. Another file of the same name cannot take it over."""
-        if self.params.name:
+        """A default name holds the target as the table spells it."""
+        if self.stem is None:
             return self
-        # Revealed nights lie before those of a run on the whole source, so they need a model of their own.
-        dataset = self.source.dataset + "-nightly" * self.revealed
-        job = self.updated({"data.name": model_name(dataset, table.schema, self.params.settings)})
-        for model in job._candidates([]):
-            owner = Source.named(self.project, model.source)
-            present = (
-                owner.entry is not None or "://" in owner.address or Path(owner.address).exists()
-            )
-            if present and owner.shown != self.source.shown:
-                raise InformerError(
-                    f"{model.name} forecasts {owner.shown}; give {self.source.shown} a model of "
-                    f"its own with --name, or pass --name {model.name} if it is the same data."
-                )
-        return job
+        name = model_name(self.stem, table.schema, self.params.settings)
+        return replace(self, name=name, stem=None)
+
+    def attempts(self) -> dict[Task, Attempt]:
+        """Those of another source, which had no model and wanted the same name, do not count."""
+        stored = attempts.latest(self.project, self.name)
+        return {task: each for task, each in stored.items() if each.source == self.source.identity}
 
     def cut_off(self, clock: Clock) -> pd.Timestamp | None:
         """`as_of`, by the data's wall clock."""
@@ -199,10 +111,85 @@ class Job:
             return None
         return moment(self.params.as_of, clock.timezone, clock.numeric).tz_localize(None)
 
-    def require_not_ended(self, table: Table) -> None:
-        now, clock = self.cut_off(table.schema.clock), table.schema.clock
-        if self.revealed and now and (now - table.last_row).total_seconds() > DAY + clock.seconds:
+    def read_like(self, schema: Schema, settings: Settings, as_of: str | None) -> Table:
+        """The source as a model reads it.
+
+        How a file is spelled may change while a model serves, so today's settings for that count too.
+        """
+        then, now = settings.data, self.params.settings.data
+        data = then.changed(
+            missing_values=then.missing_values + now.missing_values,
+            encoding=now.encoding or then.encoding,
+            decimal=now.decimal or then.decimal,
+            day_first=then.day_first if now.day_first is None else now.day_first,
+        )
+        return self.source.read(data, as_of, like=schema)
+
+    def _as_read_today(self, schema: Schema, settings: Settings) -> Table | None:
+        """None if the source is at fault, and not the model that cannot read it."""
+        try:
+            return self.read_like(schema, settings, self.params.as_of)
+        except (InformerError, OSError):
+            if self._is_readable():
+                raise
+            return None
+
+    def _is_readable(self) -> bool:
+        try:
+            self.source.read(self.params.settings.data, self.params.as_of)
+        except (InformerError, OSError):
+            return False
+        return True
+
+    def require_active(self) -> None:
+        if self.definition.retired:
             raise InformerError(
-                f"{self.source.shown} ends at {clock.show(table.last_time)}, and every day of it "
-                "has been revealed; pause its DAGs."
+                f"{self.name} is retired; `informer retire {self.name} --undo` brings it back."
             )
+
+    def require_own_name(self) -> None:
+        """A new job cannot take the name, and so the model, of another source's."""
+        owner = definitions.load(self.project, self.name) if self.new else None
+        if owner and (theirs := Source.named(self.project, owner.source)) and not self._has(theirs):
+            how = f"nightly.datasets.{self.key}.name" if self.key else "--name"
+            raise InformerError(
+                f"{self.name} forecasts {theirs.identity}; give {self.source.identity} a model of "
+                f"its own with {how}, or run it once with --name {self.name} if it is the same data."
+            )
+
+    def _has(self, source: Source) -> bool:
+        return source.identity == self.source.identity
+
+    def save(self, **changes: Any) -> None:
+        """Stores the definition, with what it keeps of the overrides that were given."""
+        with model_lock(self.project, self.name):
+            self.require_own_name()
+            stored = definitions.load(self.project, self.name)
+            before = stored or self.definition
+            same_source = self._has(Source.named(self.project, before.source))
+            after = before.changed(
+                source=before.source if same_source else storable(self.source),
+                shape=self.shape,
+                set=self._keeping(before.set),
+                entry=self.key or before.entry,
+                **changes,
+            )
+            if after != stored:
+                definitions.save(self.project, self.name, after)
+            source = storable(Source.named(self.project, after.source))
+            copy = json.dumps(after.changed(source=source).stored(), ensure_ascii=False)
+            self.registry.describe({"dataset": self.source.dataset, JOB_TAG: copy})
+
+    def _keeping(self, overrides: dict[str, Any]) -> dict[str, Any]:
+        overrides = dict(overrides)
+        for key, value in kept(self.given).items():
+            section, name, *_ = key.split(".")
+            if self.entry and key in self.entry.set:
+                continue
+            # data.bounds replaces data.bounds.load, and the later key is the one that counts.
+            overrides = {
+                old: each for old, each in overrides.items() if not f"{old}.".startswith(f"{key}.")
+            }
+            if value is not None or self.defaults.tree[section].get(name):
+                overrides[key] = value
+        return overrides

@@ -1,32 +1,50 @@
 """Everything that moves the `champion` alias. Each move is logged first, under the model's lock."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import pairwise
+from typing import Any
 
 import pandas as pd
 
-from informer.data import Table
+from informer.data import Schema, Table
 from informer.errors import InformerError
 from informer.reading import loose
+from informer.settings import Settings
 from pipeline.errors import PassingFault
 from pipeline.params import GateSettings
-from pipeline.promotion.gate import Verdict, face
+from pipeline.promotion.gate import Verdict, gate_verdict
+from pipeline.promotion.restatement import is_restated
 from pipeline.quality.rules import Expected
-from pipeline.registry.models import Decision, Registry, Version, latest
+from pipeline.registry.decision import Decision, Outcome, latest, rolled_back
+from pipeline.registry.models import Registry, Version
 from pipeline.registry.runs import RunLog
 from pipeline.registry.versions import Versions
 from pipeline.storage import snapshots
 from pipeline.storage.locks import model_lock
 
 VERDICT = "gate.json"
+LONGEST_REASON = 2000
+# After one of these, an earlier verdict on the same rows no longer says who should serve.
+REOPENING = (
+    *(Outcome.PROMOTED, Outcome.PROVISIONAL),
+    *(Outcome.LOST, Outcome.REINSTATED, Outcome.WITHDRAWN),
+)
+NIGHTLY = (
+    *(Outcome.PROMOTED, Outcome.PROVISIONAL, Outcome.REJECTED),
+    *(Outcome.DEFERRED, Outcome.HELD, Outcome.REINSTATED),
+)
+
+# Today's source as a model reads it, or None if nobody can read it.
+Reader = Callable[[Schema, Settings], Table | None]
 
 
 class Promotion:
-    def __init__(self, registry: Registry) -> None:
+    def __init__(self, registry: Registry, read_today: Reader = lambda *_: None) -> None:
         self.registry, self.project = registry, registry.project
-        self.versions = Versions(registry)
+        self.versions, self.read_today = Versions(registry), read_today
 
     @contextmanager
     def locked(self) -> Iterator[list[Decision]]:
@@ -41,52 +59,52 @@ class Promotion:
 
     def _enter_manual_move(self, alias: int | None, last: Decision) -> None:
         if alias is None:
-            kept = any(version.number == last.champion for version in self.registry.versions())
-            what = (
-                "alias was removed in MLflow, and is put back" if kept else "was deleted in MLflow"
-            )
-            self._log(
-                "restored" if kept else "lost",
-                None,
-                f"The champion {what}.",
-                champion=last.champion if kept else None,
-            )
+            if any(version.number == last.champion for version in self.registry.versions()):
+                why = "The champion alias was removed in MLflow, and is put back."
+                self.record(Outcome.RESTORED, None, why)
+            else:
+                why = "The champion was deleted in MLflow."
+                self.record(Outcome.LOST, None, why, champion=None)
             return
         try:
-            self.versions.check(alias, self.versions.table_of(self.registry.version(alias)))
+            self.require_fit_to_serve(alias)
         except InformerError as error:
-            if last.champion is None or isinstance(error, PassingFault):
+            if not last.last_row or isinstance(error, PassingFault):
                 raise
-            self._log(
-                "restored",
-                None,
-                f"Version {alias} was made champion in MLflow, and the alias is moved back: {error}",
+            why = (
+                f"Version {alias} was made champion in MLflow, and the alias is moved back: {error}"
             )
+            self.record(Outcome.RESTORED, None, why)
         else:
-            self._log(
-                "manual",
-                alias,
-                "Made champion in MLflow. Automatic promotion is held.",
-                champion=alias,
-                held=True,
-            )
+            why = "Made champion in MLflow. Automatic promotion is held."
+            self.record(Outcome.MANUAL, alias, why, champion=alias, held=True)
 
-    def _log(self, outcome: str, version: int | None, reason: str, **changes: object) -> Decision:
-        last = latest(self.registry.decisions())
+    def record(self, outcome: Outcome, version: int | None, reason: str, **state: Any) -> Decision:
+        """Adds an entry. The caller holds the lock, and names what changes of the log's state."""
+        log = self.registry.decisions()
+        last = latest(log)
+        if version and not any(entry.version == version for entry in log):
+            state.setdefault("last_row", _later(last, self.registry.version(version).last_row))
+        state.setdefault("rules", ())
         entry = replace(
             last,
             outcome=outcome,
             version=version,
-            reason=reason[:2000],
-            rules=(),
+            reason=reason[:LONGEST_REASON],
             number=last.number + 1,
+            **state,
         )
-        entry = replace(entry, **changes)  # type: ignore[arg-type]
-        rows = [row for row in (last.last_row, entry.last_row) if row]
-        rows += [self.registry.version(version).tags["last_row"]] if version else []
-        entry = replace(entry, last_row=max(rows, key=pd.Timestamp))
         self.registry.append(entry)
         return entry
+
+    def require_fit_to_serve(self, number: int) -> None:
+        """It loads, and forecasts today's data or, while the source is at fault, its own snapshot."""
+        model = self.versions.model(number)
+        try:
+            table = self.read_today(model.schema, model.settings)
+        except InformerError as error:
+            raise InformerError(f"Version {number} cannot read today's data: {error}") from error
+        self.versions.check(number, table or self.versions.table_of(self.registry.version(number)))
 
     def champion(self, before: pd.Timestamp | None = None) -> int | None:
         """Today's champion or, given `before`, the one of the last night that ended before it."""
@@ -100,20 +118,35 @@ class Promotion:
         with self.locked() as log:
             return bool(log and cut_off and cut_off <= pd.Timestamp(log[-1].last_row))
 
+    def accepted(self) -> dict[str, str]:
+        """The rules whose breach an operator has accepted, and the last row that this covers."""
+        accepted: dict[str, str] = {}
+        for entry in self.registry.decisions():
+            accepted |= dict.fromkeys(entry.rules, entry.last_row)
+            if entry.outcome is Outcome.WITHDRAWN:
+                accepted = {rule: min(row, entry.last_row) for rule, row in accepted.items()}
+        return accepted
+
+    def last_nights_version(self) -> Version | None:
+        """The one that was last decided on the source's newest rows."""
+        log, versions = self.registry.decisions(), self.registry.versions()
+        places = {entry.version: entry.number for entry in log if entry.outcome in NIGHTLY}
+        last_row = pd.Timestamp(latest(log).last_row or pd.Timestamp.max)
+        standing = [version for version in versions if version.last_row <= last_row]
+        return max(standing, key=lambda v: (v.last_row, places.get(v.number, 0)), default=None)
+
     def expected(self, ignored: tuple[str, ...] = (), of: int | None = None) -> Expected:
         """What validation holds new data to: the ways of a version, by default the champion."""
         with self.locked() as log:
-            accepted = {rule: entry.last_row for entry in log for rule in entry.rules}
-            if (champion := latest(log).champion) is None:
-                return Expected({}, accepted)
-            sizes = self.registry.summary(self.registry.version(of or champion))["sizes"]
+            number, accepted = of or latest(log).champion, self.accepted()
+            sizes = self.versions.sizes(number) if number else {}
         dropped = set(map(loose, ignored))
         return Expected(
             {name: size for name, size in sizes.items() if loose(name) not in dropped}, accepted
         )
 
     def verdict(self, version: Version, table: Table, gate: GateSettings) -> Verdict:
-        """Faces today's champion. The result is kept with the run, and holds while that one serves."""
+        """Against today's champion. The result is kept with the run, and holds while that one serves."""
         champion, run = self.champion(), RunLog(self.project, version.run)
         case = {
             "challenger": self.registry.uri(version.number),
@@ -122,117 +155,178 @@ class Promotion:
             "gate": gate.model_dump(),
         }
         if run.has(VERDICT) and (kept := json.loads(run.read(VERDICT)))["case"] == case:
-            return Verdict(**kept["verdict"])
+            return Verdict(Outcome(kept["verdict"]["outcome"]), kept["verdict"]["reason"])
         self.versions.check(version.number, table)
         if champion is None:
-            gated = self.registry.summary(version)["rows"] == "gate"
-            basis = "held-out rows" if gated else "validation rows, as there are too few for a gate"
-            verdict = Verdict(
-                "promoted" if gated else "provisional",
-                f"There was no champion, and nothing clearly beat {version.tags['method']} "
-                f"on {basis}.",
-            )
+            verdict = self._first_verdict(version)
         else:
-            verdict = face(
-                self.versions.model(version.number),
-                self.versions.model(champion),
-                table,
-                gate,
-                provisional=self.registry.version(champion).tags.get("decision") == "provisional",
-                loss_accepted="schema" in self.expected().accepted,
-            )
+            verdict = self._verdict_against(self.registry.version(champion), version, table, gate)
         run.write(VERDICT, json.dumps({"verdict": verdict._asdict(), "case": case}, indent=1))
         return verdict
 
-    def decide(
-        self, version: Version, table: Table, gate: GateSettings, *, by_hand: bool = False
-    ) -> Decision:
-        """Puts a version through the gate. A night does that once, and respects a hold."""
+    def _first_verdict(self, version: Version) -> Verdict:
+        summary = self.registry.summary(version)
+        why = f"There was no champion, and nothing clearly beat {version.tags['method']} on"
+        if summary and summary["rows"] == "gate":
+            return Verdict(Outcome.PROMOTED, f"{why} held-out rows.")
+        return Verdict(
+            Outcome.PROVISIONAL, f"{why} validation rows, as there are too few for a gate."
+        )
+
+    def _verdict_against(
+        self, champion: Version, version: Version, table: Table, gate: GateSettings
+    ) -> Verdict:
+        try:
+            serving = self.versions.model(champion.number)
+        except PassingFault:
+            raise
+        except InformerError as error:
+            raise InformerError(
+                f"{error} It is the champion; `informer rollback` goes back to the one before, and "
+                f"`informer promote --version {version.number} --force` goes on to the challenger."
+            ) from error
+        if champion.last_row > table.last_row and is_restated(self.versions, champion, table):
+            return Verdict(Outcome.PROMOTED, "The champion learned from rows that are now gone.")
+        verdict = gate_verdict(
+            self.versions.model(version.number),
+            serving,
+            table,
+            gate,
+            provisional=champion.tags.get("decision") == Outcome.PROVISIONAL,
+            loss_accepted="schema" in self.accepted(),
+        )
+        # Its points may survive a change of scale, and its bands do not.
+        if verdict.serves or not is_restated(self.versions, champion, table):
+            return verdict
+        own_snapshot = version.tags["snapshot"] == snapshots.digest(table)
+        if own_snapshot or not is_restated(self.versions, version, table):
+            why = "The champion learned from rows that the source has since rewritten."
+            return Verdict(Outcome.PROMOTED, why)
+        return verdict
+
+    def standing_decision(self, version: Version) -> Decision | None:
+        """What was decided about a version, unless that is open again.
+
+        It is, when the data or the settings go back to those of its night after another's has won.
+        """
         with self.locked() as log:
-            state, number = latest(log), version.number
-            earlier = [entry for entry in log if entry.version == number]
-            if earlier and (not by_hand or state.champion == number):
-                return earlier[-1]
-            if earlier and earlier[-1].outcome == "rolled back":
+            own = [entry for entry in log if entry.version == version.number]
+        if not own:
+            return None
+        state = latest(log)
+        settled = (
+            state.champion == version.number
+            or version.number in rolled_back(log)
+            or version.last_row < pd.Timestamp(state.last_row)
+        )
+        since = (entry for entry in log if entry.number > own[-1].number)
+        return own[-1] if settled or all(e.outcome not in REOPENING for e in since) else None
+
+    def decide(self, version: Version, table: Table, gate: GateSettings) -> Decision:
+        """A night puts its version through the gate once, and respects a hold."""
+        with self.locked() as log:
+            if decision := self.standing_decision(version):
+                return decision
+            state = latest(log)
+            if state.last_row and version.last_row < pd.Timestamp(state.last_row):
+                why = "A night with newer data has been decided already."
+                return self.record(Outcome.DEFERRED, version.number, why)
+            verdict = self.verdict(version, table, gate)
+            if verdict.serves and state.held and state.champion:
+                why = "It would be promoted, but promotion is held until `informer release`."
+                verdict = Verdict(Outcome.HELD, f"{why} {verdict.reason}")
+            return self._enter(verdict, version, last_row=_later(state, version.last_row))
+
+    def decide_by_hand(self, version: Version, table: Table, gate: GateSettings) -> Decision:
+        with self.locked() as log:
+            own = [entry for entry in log if entry.version == version.number]
+            if latest(log).champion == version.number:
+                return own[-1]
+            if version.number in rolled_back(log):
                 raise InformerError(
-                    f"Version {number} was rolled back; only --force promotes it again."
-                )
-            if not by_hand and state.last_row and version.last_row < pd.Timestamp(state.last_row):
-                return self._log(
-                    "deferred", number, "A night with newer data has been decided already."
+                    f"Version {version.number} was rolled back; only --force promotes it again."
                 )
             verdict = self.verdict(version, table, gate)
-            if verdict.serves and state.held and not by_hand:
-                verdict = Verdict(
-                    "held",
-                    "It would be promoted, but promotion is held until `informer release`. "
-                    f"{verdict.reason}",
-                )
-            if (
-                earlier
-                and (earlier[-1].outcome, earlier[-1].reason) == verdict
-                and not verdict.serves
-            ):
-                return earlier[-1]
-            return self._log(
-                verdict.outcome,
-                number,
-                verdict.reason,
-                champion=number if verdict.serves else state.champion,
-            )
+            if verdict.serves:
+                self.require_fit_to_serve(version.number)
+            elif own and (own[-1].outcome, own[-1].reason) == verdict:
+                return own[-1]
+            return self._enter(verdict, version)
+
+    def _enter(self, verdict: Verdict, version: Version, **state: Any) -> Decision:
+        if verdict.serves:
+            state["champion"] = version.number
+        return self.record(verdict.outcome, version.number, verdict.reason, **state)
 
     def force(self, version: Version, reason: str) -> Decision:
         with self.locked() as log:
             if latest(log).champion == version.number:
                 return [entry for entry in log if entry.version == version.number][-1]
-            self.versions.check(version.number, self.versions.table_of(version))
-            return self._log(
-                "forced",
-                version.number,
-                reason or "Promoted by hand, past the gate.",
-                champion=version.number,
-            )
+            self.require_fit_to_serve(version.number)
+            why = reason or "Promoted by hand, past the gate."
+            return self.record(Outcome.FORCED, version.number, why, champion=version.number)
 
     def roll_back(self, reason: str) -> Decision:
-        """Back to the champion before, which bars the present one and holds automatic promotion."""
+        """Back to the last champion that can serve. It bars this one, and holds automatic promotion."""
         interrupted = self.registry.unapplied()
         with self.locked() as log:
-            if interrupted and log[-1].outcome == "rolled back":  # this is that command, repeated
+            if interrupted and log[-1].outcome is Outcome.ROLLED_BACK:  # that command, repeated
                 return log[-1]
-            present = latest(log).champion
-            barred = {present} | {entry.version for entry in log if entry.outcome == "rolled back"}
-            kept = {version.number: version for version in self.registry.versions()}
-            earlier = [entry.champion for entry in log if entry.champion in kept.keys() - barred]
-            if not earlier or earlier[-1] is None:
-                raise InformerError(
-                    f"{self.registry.name} has no earlier champion; `informer promote --version N "
-                    "--force` picks any version."
+            displaced = {
+                before.champion
+                for before, entry in pairwise(log)
+                if entry.outcome is Outcome.REINSTATED
+            }
+            refusals = []
+            for version in self.former_champions(log):
+                if version.number in displaced:
+                    continue
+                try:
+                    self.require_fit_to_serve(version.number)
+                except PassingFault:
+                    raise
+                except InformerError as error:
+                    refusals.append(f" {error}")
+                    continue
+                why = (
+                    f"{reason or 'Rolled back by hand'}; version {version.number} serves again, "
+                    "and automatic promotion is held."
                 )
-            self.versions.check(earlier[-1], self.versions.table_of(kept[earlier[-1]]))
-            why = (
-                f"{reason or 'Rolled back by hand'}; version {earlier[-1]} serves again, and "
-                "automatic promotion is held."
-            )
-            return self._log("rolled back", present, why, champion=earlier[-1], held=True)
+                state = {"champion": version.number, "held": True}
+                return self.record(Outcome.ROLLED_BACK, latest(log).champion, why, **state)
+        raise InformerError(
+            f"{self.registry.name} has no earlier champion that can serve; `informer promote "
+            f"--version N --force` picks another version.{''.join(refusals[:1])}"
+        )
+
+    def former_champions(self, log: list[Decision]) -> list[Version]:
+        """The last to serve first, without those that were rolled back or deleted."""
+        barred = rolled_back(log) | {latest(log).champion}
+        kept: dict[int | None, Version] = {each.number: each for each in self.registry.versions()}
+        numbers = dict.fromkeys(entry.champion for entry in reversed(log))
+        return [kept[number] for number in numbers if number in kept.keys() - barred]
 
     def release(self) -> Decision:
         with self.locked() as log:
             if not latest(log).held:
                 raise InformerError(f"Promotion of {self.registry.name} is not held.")
-            return self._log("released", None, "Automatic promotion resumes.", held=False)
+            return self.record(Outcome.RELEASED, None, "Automatic promotion resumes.", held=False)
 
     def accept(self, rules: list[str], reason: str, last_row: pd.Timestamp) -> None:
-        with self.locked():
-            self._log("accepted", None, reason, rules=tuple(rules), last_row=last_row.isoformat())
+        with self.locked() as log:
+            newest = _later(latest(log), last_row)
+            self.record(Outcome.ACCEPTED, None, reason, rules=tuple(rules), last_row=newest)
 
     def prune(self, keep: int) -> list[int]:
         """Removes versions that never served, but for the newest `keep`."""
         with self.locked() as log:
-            served = {entry.champion for entry in log}
-            decided = {entry.version for entry in log}
-            old = [
-                v for v in self.registry.versions()[: -max(keep, 1)] if v.number in decided - served
-            ]
-            for version in old:
+            never_served = {entry.version for entry in log} - {entry.champion for entry in log}
+            older = self.registry.versions()[: -max(keep, 1)]
+            removed = [version for version in older if version.number in never_served]
+            for version in removed:
                 self.registry.remove(version)
-        return [version.number for version in old]
+        return [version.number for version in removed]
+
+
+def _later(entry: Decision, row: pd.Timestamp) -> str:
+    return max(pd.Timestamp(entry.last_row or row), row).isoformat()

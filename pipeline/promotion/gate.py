@@ -1,28 +1,31 @@
 """The rule by which a challenger replaces the champion."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
 
-from informer.data import Table
+from informer.data import MINUTE, Clock, Table
 from informer.errors import listed
 from informer.model import Model
 from pipeline.params import GateSettings
 from pipeline.promotion.comparison import Comparison, compare
+from pipeline.registry.decision import Outcome
 
-OUTDATED_MARGIN = 0.05
+HOUR = 60 * MINUTE
+OUTDATED_MARGIN = 0.05  # how much worse a challenger may be, and still replace an outdated champion
 
 
 class Verdict(NamedTuple):
-    outcome: str  # promoted, provisional, rejected or deferred
+    outcome: Outcome
     reason: str
 
     @property
     def serves(self) -> bool:
-        return self.outcome in ("promoted", "provisional")
+        return self.outcome in (Outcome.PROMOTED, Outcome.PROVISIONAL)
 
 
-def face(
+def gate_verdict(
     challenger: Model,
     champion: Model,
     table: Table,
@@ -31,24 +34,25 @@ def face(
     provisional: bool,
     loss_accepted: bool,
 ) -> Verdict:
-    """The gate's verdict. A champion that cannot read the table gives way only to a change that was meant."""
+    """A champion that cannot read the table gives way only to a change that was meant."""
     old, new = champion.schema.clock, table.schema.clock
-    resettled = champion.settings.data != challenger.settings.data
+    new_settings = champion.settings.data != challenger.settings.data
     if champion.shape.pred_len != challenger.shape.pred_len:
         return Verdict(
-            "rejected",
-            f"The champion forecasts {champion.shape.pred_len} steps; use another --name.",
+            Outcome.PROMOTED,
+            f"The champion forecasts {champion.shape.pred_len} steps, and the job now asks for "
+            f"{challenger.shape.pred_len}.",
         )
     if lost := [name for name in champion.schema.columns if name not in table.schema.columns]:
-        return _unreadable(f"has no {listed(lost)}", meant=resettled or loss_accepted)
-    if old != new:
-        # With the same step, only the working hours or the day of the month have changed.
-        same_step = (old.seconds, old.timezone) == (new.seconds, new.timezone)
-        return _unreadable(
-            f"has {new}, where the champion knows {old}", meant=resettled or same_step
-        )
+        return _unreadable(f"has no {listed(lost)}", meant=new_settings or loss_accepted)
+    if not _same_instants(old, new):
+        # With the same step, only the zone, the working hours or the day of the month have changed.
+        same_step = (old.seconds, old.numeric) == (new.seconds, new.numeric)
+        change = f"has {new}, where the champion knows {old}"
+        return _unreadable(change, meant=new_settings or same_step)
     outdated = (
-        resettled
+        new_settings
+        or old != new
         or champion.settings.model.quantiles != challenger.settings.model.quantiles
         or champion.schema.targets != challenger.schema.targets
     )
@@ -57,11 +61,17 @@ def face(
     return judge(compare(challenger, champion, table), behind, provisional, gate, outdated)
 
 
+def _same_instants(old: Clock, new: Clock) -> bool:
+    """Stamps with offsets show their zone only at the first clock change, and stay the same stamps."""
+    elapsed_time = old.timezone and new.timezone and old.seconds <= HOUR and old.open_share == 1
+    return old == new or bool(elapsed_time and replace(old, timezone=new.timezone) == new)
+
+
 def _unreadable(change: str, meant: bool) -> Verdict:
     if meant:
-        return Verdict("promoted", f"The champion cannot read the data, which now {change}.")
+        return Verdict(Outcome.PROMOTED, f"The champion cannot read the data, which now {change}.")
     return Verdict(
-        "rejected", f"The data {change}; if that is meant, promote this version with --force."
+        Outcome.REJECTED, f"The data {change}; if that is meant, promote this version with --force."
     )
 
 
@@ -78,20 +88,25 @@ def judge(
     """
     if outdated and comparison.days < gate.min_days:
         return Verdict(
-            "provisional", "The settings or columns changed, and too few rows allow a test."
+            Outcome.PROVISIONAL,
+            "The settings, columns or zone changed, and too few rows allow a test.",
         )
     if outdated and comparison.gain > -OUTDATED_MARGIN:
-        return Verdict("promoted", f"The settings or columns changed, and {comparison}.")
+        return Verdict(
+            Outcome.PROMOTED, f"The settings, columns or zone changed, and {comparison}."
+        )
     if comparison.days < gate.min_days:
         return Verdict(
-            "deferred",
+            Outcome.DEFERRED,
             f"Only {comparison.days} clean days are new to both models, and the gate needs "
             f"{gate.min_days}.",
         )
     if comparison.clear(gate):
-        return Verdict("promoted", f"A clear win: {comparison}.")
+        return Verdict(Outcome.PROMOTED, f"A clear win: {comparison}.")
     if (provisional or days_behind >= gate.stale_days) and comparison.gain > -gate.margin:
         weakness = "is provisional" if provisional else f"is {days_behind:.0f} days of data behind"
-        return Verdict("promoted", f"No clear loss, and the champion {weakness}: {comparison}.")
+        return Verdict(
+            Outcome.PROMOTED, f"No clear loss, and the champion {weakness}: {comparison}."
+        )
     needed = f"{gate.margin:.1%} lower, on {gate.consistency:.0%} of days"
-    return Verdict("rejected", f"No clear win: {comparison}; the gate asks for {needed}.")
+    return Verdict(Outcome.REJECTED, f"No clear win: {comparison}; the gate asks for {needed}.")

@@ -2,12 +2,14 @@
 
 import os
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 
 import mlflow
 from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
 
 from pipeline.project import Project, embedded_store
 from pipeline.storage.locks import file_lock
@@ -31,6 +33,16 @@ def connect(project: Project) -> MlflowClient:
             os.environ.pop(name, None)
         os.environ.update(inherited)
     return client
+
+
+@contextmanager
+def unless_missing() -> Iterator[None]:
+    """Leaves the block where MLflow does not have what it is asked for."""
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
 
 
 @cache

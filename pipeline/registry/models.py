@@ -7,33 +7,17 @@ from typing import Any, Self
 import pandas as pd
 from mlflow.entities import Run
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
-from mlflow.exceptions import MlflowException
 
 from informer.errors import InformerError
+from pipeline.errors import LostFiles
 from pipeline.project import Project
-from pipeline.registry.connection import connect
+from pipeline.registry.connection import connect, unless_missing
+from pipeline.registry.decision import Decision, Outcome
 from pipeline.registry.runs import DESCRIPTION, Experiment, RunLog
 
 FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Decision:
-    """One entry of the log. `champion` and `held` are the state that it leaves behind."""
-
-    outcome: str
-    version: int | None  # the version that it is about
-    reason: str
-    champion: int | None
-    held: bool  # automatic promotion waits for `informer release`
-    last_row: str  # the newest row that had been seen by then, by the data's own wall clock
-    rules: tuple[str, ...] = ()  # for an accepted change of the data: the rules that it broke
-    number: int = 0
-
-
-def latest(log: list[Decision]) -> Decision:
-    """The last entry, which says who is champion and whether promotion is held."""
-    return log[-1] if log else Decision("none", None, "", None, False, "")
+JOB_TAG = "job"  # a copy of the definition
+SUMMARY = "evaluation/summary.json"
 
 
 @dataclass(frozen=True)
@@ -48,11 +32,17 @@ class Version:
         return cls(int(record.version), str(record.run_id), str(record.source), dict(record.tags))
 
     @property
+    def model_id(self) -> str:
+        return self.source.removeprefix("models:/")
+
+    @property
     def last_row(self) -> pd.Timestamp:
         return pd.Timestamp(self.tags["last_row"])
 
 
 def registered_models(project: Project) -> list[RegisteredModel]:
+    if not project.has_registry:
+        return []
     return list(connect(project).search_registered_models(max_results=1000))
 
 
@@ -70,12 +60,19 @@ class Registry:
         )
 
     def record(self) -> RegisteredModel | None:
-        try:
+        with unless_missing():
             return self.client.get_registered_model(self.name)
-        except MlflowException as error:
-            if error.error_code == "RESOURCE_DOES_NOT_EXIST":
-                return None
-            raise
+        return None
+
+    def describe(self, tags: dict[str, str]) -> None:
+        """Makes the registered model, if there is none yet, and gives it these tags."""
+        about = (
+            f"Forecasts {tags['dataset']}. Load models:/{self.name}@champion; the experiment "
+            f"'{self.log.name}' says why it serves."
+        )
+        record = self.record() or self.client.create_registered_model(self.name, tags, about)
+        for key, value in tags.items() - record.tags.items():
+            self.client.set_registered_model_tag(self.name, key, value)
 
     def alias(self, alias: str) -> int | None:
         record = self.record()
@@ -92,36 +89,38 @@ class Registry:
         return sorted(ours, key=lambda version: version.number)
 
     def version(self, number: int) -> Version:
-        try:
-            if (
-                "fingerprint"
-                in (record := self.client.get_model_version(self.name, str(number))).tags
-            ):
+        with unless_missing():
+            record = self.client.get_model_version(self.name, str(number))
+            if "fingerprint" in record.tags:
                 return Version.of(record)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                raise
         raise InformerError(
             f"{self.name} has no version {number} that this pipeline registered; "
             "`informer status` counts them, and `informer promote --run ID` registers a run."
         )
 
-    def summary(self, version: Version) -> dict[str, Any]:
-        """What the evaluate stage found."""
-        summary: dict[str, Any] = json.loads(
-            RunLog(self.project, version.run).read("evaluation/summary.json")
+    def made_from(self, fingerprint: str) -> Version | None:
+        """A version that has lost files does not count, so that its night can be run again."""
+        whole = (
+            version
+            for version in self.versions(fingerprint=fingerprint)
+            if self.has_model(version) and RunLog(self.project, version.run).has(SUMMARY)
         )
-        return summary
+        return next(whole, None)
 
-    def add(self, uri: str, run: str, tags: dict[str, str], model_tags: dict[str, str]) -> Version:
-        if self.record() is None:
-            about = (
-                f"Forecasts {model_tags['dataset']}. Load models:/{self.name}@champion; the "
-                f"experiment '{self.log.name}' says why it serves."
-            )
-            self.client.create_registered_model(self.name, model_tags, about)
-        for key, value in model_tags.items():
-            self.client.set_registered_model_tag(self.name, key, value)
+    def has_model(self, version: Version) -> bool:
+        with unless_missing():
+            files = self.client.list_logged_model_artifacts(version.model_id)
+            return {"MLmodel", "artifacts"} <= {file.path for file in files}
+        return False
+
+    def summary(self, version: Version) -> dict[str, Any] | None:
+        """What the evaluate stage found, unless the run's files are gone."""
+        try:
+            return dict(json.loads(RunLog(self.project, version.run).read(SUMMARY)))
+        except LostFiles:
+            return None
+
+    def add(self, uri: str, run: str, tags: dict[str, str]) -> Version:
         model_id = uri.removeprefix("models:/")
         return Version.of(
             self.client.create_model_version(self.name, uri, run, tags, model_id=model_id)
@@ -138,15 +137,16 @@ class Registry:
         """Deletes a version with its model files and its run's artifacts. Its metrics stay."""
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-        logged = self.client.get_logged_model(version.source.removeprefix("models:/"))
         self.unregister(version)
-        for location in (
-            logged.artifact_location,
-            self.client.get_run(version.run).info.artifact_uri,
-        ):
+        with unless_missing():
+            location = self.client.get_logged_model(version.model_id).artifact_location
             get_artifact_repository(location, self.project.tracking_uri).delete_artifacts()
-        self.client.delete_logged_model(logged.model_id)
-        self.client.delete_tag(version.run, "model")
+            self.client.delete_logged_model(version.model_id)
+        with unless_missing():
+            run = self.client.get_run(version.run).info
+            get_artifact_repository(run.artifact_uri, self.project.tracking_uri).delete_artifacts()
+            if run.lifecycle_stage == "active":
+                self.client.delete_tag(version.run, "model")
 
     def decisions(self) -> list[Decision]:
         """Oldest first. Deleting an entry in MLflow's page only hides it there."""
@@ -157,9 +157,9 @@ class Registry:
                 raise InformerError(
                     f"A newer release wrote the log of {self.name}; upgrade informer-pipeline."
                 )
-            self._decisions = [
-                Decision(**entry | {"rules": tuple(entry["rules"])}) for entry in entries[::-1]
-            ]
+            for entry in entries:
+                entry |= {"outcome": Outcome(entry["outcome"]), "rules": tuple(entry["rules"])}
+            self._decisions = [Decision(**entry) for entry in reversed(entries)]
         return list(self._decisions)
 
     def _entries(self, most: int) -> list[Run]:
@@ -186,6 +186,8 @@ class Registry:
         """Makes MLflow agree with the newest entry. Safe to repeat after a crash."""
         if decision.champion:
             self.point("champion", decision.champion)
+        elif self.alias("champion"):
+            self.client.delete_registered_model_alias(self.name, "champion")
         if decision.version:
             story = [
                 f"{d.outcome.capitalize()}. {d.reason}"
@@ -194,7 +196,7 @@ class Registry:
             ]
             number = str(decision.version)
             self.client.update_model_version(self.name, number, "\n\n".join(story[-8:])[:5000])
-            self.client.set_model_version_tag(self.name, number, "decision", decision.outcome)
+            self.client.set_model_version_tag(self.name, number, "decision", decision.outcome.value)
         for run in self.unapplied():
             self.client.set_terminated(run)
 

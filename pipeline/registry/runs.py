@@ -6,14 +6,16 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, Run, ViewType
+from mlflow.exceptions import MlflowException
 
 from informer.errors import InformerError
+from pipeline.errors import LostFiles
 from pipeline.project import Project
-from pipeline.registry.connection import connect
+from pipeline.registry.connection import connect, unless_missing
 from pipeline.storage.locks import lock
 
 PARENT, DESCRIPTION = "mlflow.parentRunId", "mlflow.note.content"  # tags that MLflow's pages read
@@ -103,14 +105,6 @@ class Experiment:
         }
         return dict(sorted(scores.items(), key=lambda item: item[1]))
 
-    def failure_since(self, run: str) -> list[str]:
-        """What stopped the newest night, if it came after `run` and failed."""
-        nights = self.nights(most=20)
-        if not nights or nights[0].info.run_id == run or nights[0].info.status != "FAILED":
-            return []
-        why = nights[0].data.tags.get(DESCRIPTION, "")
-        return [f"The last retraining failed, so the champion stays. {why}"]
-
     def remember(self, key: str, value: str) -> str:
         """The first value that was ever given for `key`."""
         with lock(self.project, "experiments"):
@@ -193,8 +187,20 @@ class RunLog:
         self.client.log_text(self.id, text, name)
 
     def has(self, name: str) -> bool:
-        return any(file.path == name for file in self.client.list_artifacts(self.id))
+        folder = str(PurePosixPath(name).parent)
+        with unless_missing():
+            files = self.client.list_artifacts(self.id, None if folder == "." else folder)
+            return any(file.path == name for file in files)
+        return False
 
     def read(self, name: str) -> bytes:
-        with tempfile.TemporaryDirectory() as folder:
-            return Path(self.client.download_artifacts(self.id, name, folder)).read_bytes()
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                return Path(self.client.download_artifacts(self.id, name, folder)).read_bytes()
+        except (MlflowException, FileNotFoundError):
+            if self.has(name):  # a server gives one code for every download that fails
+                raise
+        raise LostFiles(
+            f"MLflow no longer has {name} of the run {self.id}; restore its artifacts from a "
+            "backup, or train a new version with `informer run`."
+        )

@@ -1,6 +1,7 @@
 """Logs a model in MLflow's pyfunc form, and loads one back."""
 
 import tempfile
+from http import HTTPStatus
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -79,6 +80,17 @@ def _load(project: Project, uri: str) -> Any:
     try:
         return mlflow.pyfunc.load_model(uri).unwrap_python_model()
     except (InformerError, FileNotFoundError, MlflowException) as error:
-        if "API request to" in str(error):  # the server is down, and the model may be sound
+        if _is_unreachable(error):  # the model may be sound
             raise
         raise InformerError(f"{uri} does not load: {error}") from error
+
+
+def _is_unreachable(error: BaseException) -> bool:
+    """MLflow has one code for a server that is down, a failed download, and its own faults."""
+    if not isinstance(error, MlflowException):
+        return False
+    over_http = mlflow.get_tracking_uri().startswith("http")
+    return over_http and error.get_http_status_code() not in (
+        HTTPStatus.BAD_REQUEST,
+        HTTPStatus.NOT_FOUND,
+    )

@@ -12,6 +12,7 @@ from informer.errors import InformerError
 from informer.methods import parse_settings
 from informer.model import Model, predict
 from informer.settings import Settings
+from pipeline.errors import LostFiles
 from pipeline.registry.models import Registry, Version
 from pipeline.registry.runs import RunLog
 from pipeline.storage import snapshots
@@ -28,6 +29,11 @@ class Versions:
         from pipeline.registry.serving import load_model
 
         if number not in self.loaded:
+            if not self.registry.has_model(self.registry.version(number)):
+                raise LostFiles(
+                    f"MLflow has lost the files of {self.registry.name} version {number}; restore "
+                    "its artifacts from a backup, or train a new version with `informer run`."
+                )
             self.loaded[number] = load_model(self.project, self.registry.uri(number))
         return self.loaded[number]
 
@@ -58,5 +64,13 @@ class Versions:
     def reading(self, number: int) -> tuple[Schema, Settings]:
         """How a version reads data. Its method is left out, and so need not be imported."""
         summary = self.registry.summary(self.registry.version(number))
+        if summary is None:
+            return self.model(number).schema, self.model(number).settings
         groups = {group: summary["settings"][group] for group in ("data", "window")}
         return Schema.from_json(summary["schema"]), parse_settings(groups)
+
+    def sizes(self, number: int) -> dict[str, float]:
+        """The typical size of each column that a version reads, or 0 if that is no longer known."""
+        if summary := self.registry.summary(self.registry.version(number)):
+            return dict(summary["sizes"])
+        return dict.fromkeys(self.model(number).schema.columns, 0.0)

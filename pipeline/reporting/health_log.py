@@ -1,11 +1,11 @@
 """Keeps what `monitoring` finds in MLflow, as one run with a step for each forecast."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict
 
-import pandas as pd
-
 from informer.data import Table
+from pipeline.errors import LostFiles
 from pipeline.jobs.job import Job
 from pipeline.registry.runs import Experiment, RunLog
 from pipeline.reporting.monitoring import Health
@@ -13,7 +13,7 @@ from pipeline.storage.locks import model_lock
 
 
 def _experiment(job: Job) -> Experiment:
-    name = job.registry.name
+    name = job.name
     return Experiment(
         job.project,
         f"{name} monitoring",
@@ -21,19 +21,29 @@ def _experiment(job: Job) -> Experiment:
     )
 
 
+def _run(job: Job) -> RunLog:
+    experiment = _experiment(job)
+    runs = experiment.runs()
+    run = runs[0].info.run_id if runs else experiment.create("realised error", {})
+    log = RunLog(job.project, run)
+    log.finish()
+    return log
+
+
+def keep_report(job: Job, page: str) -> None:
+    """The one place where workers that share no disk leave today's report."""
+    with model_lock(job.project, job.name):
+        _run(job).write("report.html", page)
+
+
 def record(job: Job, health: Health, table: Table) -> None:
     """One run holds the whole curve, and the latest breakdown as an artifact."""
-    experiment = _experiment(job)
-    with model_lock(job.project, job.registry.name):
-        runs = experiment.runs()
-        log = RunLog(
-            job.project, runs[0].info.run_id if runs else experiment.create("realised error", {})
-        )
-        log.finish()
+    with model_lock(job.project, job.name):
+        log = _run(job)
         tags = log.run.data.tags
-        if "last_row" in tags and pd.Timestamp(tags["last_row"]) > table.last_row:
-            return  # a backfill does not describe the present
-        step = int(tags.get("step", -1)) + (tags.get("last_row") != table.last_row.isoformat())
+        step = int(tags.get("step", -1))
+        if tags.get("last_row") != table.last_row.isoformat():
+            step += 1
         newest = {
             key: value
             for night in health.by_origin[-1:]
@@ -51,8 +61,7 @@ def record(job: Job, health: Health, table: Table) -> None:
 
 def latest(job: Job) -> Health | None:
     runs = [run for run in _experiment(job).runs() if "last_row" in run.data.tags]
-    return (
-        Health(**json.loads(RunLog(job.project, runs[0].info.run_id).read("health.json")))
-        if runs
-        else None
-    )
+    for run in runs[:1]:
+        with suppress(LostFiles):
+            return Health(**json.loads(RunLog(job.project, run.info.run_id).read("health.json")))
+    return None

@@ -9,7 +9,7 @@ import pandas as pd
 from informer.data import DAY, WEEK, Table
 from informer.evaluation import as_naive, score_table, with_actuals
 from pipeline.jobs.job import Job
-from pipeline.storage.forecasts import ForecastStore, Issued
+from pipeline.storage.forecasts import ForecastStore
 
 MOST_NIGHTS = 60
 Records = list[dict[str, Any]]
@@ -29,12 +29,9 @@ class Health:
 
 
 def assess(job: Job, table: Table) -> Health:
-    issued = ForecastStore(job.project, job.registry.name).history(MOST_NIGHTS, table.last_time)
-    points = (
-        with_actuals(pd.concat([each.frame for each in issued]), table)
-        if issued
-        else pd.DataFrame()
-    )
+    issued = ForecastStore(job.project, job.name).history(MOST_NIGHTS, table.last_time)
+    frames = [frame for each in issued if (frame := on_clock_of(table, each.frame)) is not None]
+    points = with_actuals(pd.concat(frames), table) if frames else pd.DataFrame()
     nights = [
         night | {"origin": table.schema.clock.show(night["origin"])}
         for night in scores_by(points, "origin")
@@ -43,7 +40,7 @@ def assess(job: Job, table: Table) -> Health:
     overall.pop("model", None)
     alerts = _accuracy_alert(job, nights) + stale_alert(job, table)
     return Health(
-        alerts + _missing_alert(job, issued, table),
+        alerts + _missing_alert(frames, table),
         overall,
         by_origin=nights,
         by_lead=scores_by(points, "lead"),
@@ -51,6 +48,16 @@ def assess(job: Job, table: Table) -> Health:
         by_version=scores_by(points, "version"),
         drift=drift(table),
     )
+
+
+def on_clock_of(table: Table, forecast: pd.DataFrame) -> pd.DataFrame | None:
+    """In the table's zone, which may have changed since. None if only one of them has a zone."""
+    zone, dated = table.schema.clock.timezone, forecast["time"].dtype.kind == "M"
+    if dated == table.schema.clock.numeric or bool(zone) != bool(forecast["origin"].dt.tz):
+        return None
+    if not zone:
+        return forecast
+    return forecast.assign(**{key: forecast[key].dt.tz_convert(zone) for key in ("origin", "time")})
 
 
 def scores_by(points: pd.DataFrame, key: str) -> Records:
@@ -99,9 +106,9 @@ def stale_alert(job: Job, table: Table) -> list[str]:
     ]
 
 
-def _missing_alert(job: Job, issued: list[Issued], table: Table) -> list[str]:
-    origins, show = pd.Series([each.frame["origin"][0] for each in issued]), table.schema.clock.show
-    if not issued or origins.iloc[-1] < table.last_time:
+def _missing_alert(frames: list[pd.DataFrame], table: Table) -> list[str]:
+    origins, show = pd.Series([frame["origin"][0] for frame in frames]), table.schema.clock.show
+    if not frames or origins.max() < table.last_time:
         return [
             f"There is no forecast from the rows up to {show(table.last_time)}. Run `informer "
             "forecast`."

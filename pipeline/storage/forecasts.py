@@ -1,15 +1,21 @@
 """Issued forecasts: MODEL/ORIGIN/r0001.parquet, in a folder or an object store, never overwritten."""
 
 import io
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 import fsspec
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from pipeline.project import Project
+from pipeline.storage.attempts import Notes
 from pipeline.storage.locks import model_lock
 
+NOTES = b"informer.notes"  # the key in a file's metadata
+WITHDRAWN = "_withdrawn"  # readers of a folder of Parquet files skip names that start with _ or .
 STAMP = ["model", "version", "snapshot", "origin", "revision"]
 
 
@@ -17,6 +23,16 @@ STAMP = ["model", "version", "snapshot", "origin", "revision"]
 class Issued:
     address: str
     frame: pd.DataFrame
+    notes: Notes | None  # release 0.1 kept none
+
+    @property
+    def origin(self) -> pd.Timestamp:
+        origin: pd.Timestamp = self.frame["origin"][0]
+        return origin
+
+    @property
+    def version(self) -> int:
+        return int(self.frame["version"][0])
 
 
 class ForecastStore:
@@ -34,13 +50,20 @@ class ForecastStore:
 
     def _read(self, path: str) -> Issued:
         address = f"{self.project.forecasts}/{self.name}{path.removeprefix(self.folder)}"
-        return Issued(address, pd.read_parquet(io.BytesIO(self.system.cat(path))))
+        stored = pq.read_table(io.BytesIO(self.system.cat_file(path)))
+        notes = stored.schema.metadata.get(NOTES)
+        return Issued(address, stored.to_pandas(), notes and Notes.model_validate_json(notes))
+
+    def _withdrawn(self, path: str) -> str:
+        root = PurePosixPath(self.folder).parent
+        return f"{root}/{WITHDRAWN}{path.removeprefix(str(root))}"
 
     def _paths(self, folder: str) -> list[str]:
         return sorted(path for path in self.system.find(folder) if path.endswith(".parquet"))
 
-    def latest(self, origin: pd.Timestamp) -> Issued | None:
-        paths = self._paths(self._origin_folder(origin))
+    def latest(self, origin: pd.Timestamp | None = None) -> Issued | None:
+        """Of this origin, or of all."""
+        paths = self._paths(self.folder if origin is None else self._origin_folder(origin))
         return self._read(paths[-1]) if paths else None
 
     def history(self, most: int, until: pd.Timestamp) -> list[Issued]:
@@ -56,13 +79,14 @@ class ForecastStore:
         return latest if made_from == (version, snapshot) else None
 
     def issue(
-        self, frame: pd.DataFrame, origin: pd.Timestamp, version: int, snapshot: str
+        self, frame: pd.DataFrame, origin: pd.Timestamp, version: int, snapshot: str, notes: Notes
     ) -> Issued:
         with model_lock(self.project, self.name):
             if current := self.current(origin, version, snapshot):
                 return current
-            folder, before = self._origin_folder(origin), self.latest(origin)
-            revision = int(before.frame["revision"][0]) + 1 if before else 1
+            folder = self._origin_folder(origin)
+            earlier = self._paths(folder) + self._paths(self._withdrawn(folder))
+            revision = 1 + max((int(PurePosixPath(path).stem[1:]) for path in earlier), default=0)
             stamped = frame.assign(
                 model=self.name,
                 version=version,
@@ -70,8 +94,34 @@ class ForecastStore:
                 origin=origin,
                 revision=revision,
             )
-            # Readers of a folder of Parquet files skip names that start with a dot.
+            path = f"{folder}/r{revision:04}.parquet"
             self.system.makedirs(folder, exist_ok=True)
-            self.system.pipe(f"{folder}/.part", stamped.to_parquet(index=False))
-            self.system.mv(f"{folder}/.part", path := f"{folder}/r{revision:04}.parquet")
-            return Issued(self._read(path).address, stamped)
+            self.system.pipe(f"{folder}/.part", _as_parquet(stamped, notes))
+            self._put_in_place(f"{folder}/.part", path)
+            return self._read(path)
+
+    def _put_in_place(self, whole: str, path: str) -> None:
+        self.system.makedirs(str(PurePosixPath(path).parent), exist_ok=True)
+        self.system.mv(whole, path)
+
+    def withdraw_after(self, origin: pd.Timestamp) -> list[str]:
+        """Moves the forecasts of later origins away, whole, and returns those origins."""
+        newest = self._origin_folder(origin)
+        paths = map(PurePosixPath, self._paths(self.folder))
+        later = [path for path in paths if str(path.parent) > newest]
+        for path in later:
+            self._put_in_place(str(path), self._withdrawn(str(path)))
+        folders = sorted({path.parent for path in later})
+        for folder in folders:
+            with suppress(
+                OSError
+            ):  # an object store has no folders, and a user may keep files here
+                self.system.rmdir(str(folder))
+        return [folder.name for folder in folders]
+
+
+def _as_parquet(frame: pd.DataFrame, notes: Notes) -> bytes:
+    table, file = pa.Table.from_pandas(frame, preserve_index=False), io.BytesIO()
+    metadata = table.schema.metadata | {NOTES: notes.model_dump_json()}
+    pq.write_table(table.replace_schema_metadata(metadata), file)
+    return file.getvalue()

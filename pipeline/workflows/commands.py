@@ -3,19 +3,25 @@
 import logging
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from informer.data import Table
-from informer.errors import InformerError
+from informer.errors import InformerError, listed
+from pipeline.jobs import schedule
 from pipeline.jobs.job import Job
-from pipeline.promotion.decisions import Promotion
-from pipeline.registry.models import Decision
+from pipeline.jobs.lookup import Jobs
+from pipeline.quality.rules import Expected
+from pipeline.registry.decision import Decision
 from pipeline.reporting import health_log, monitoring, report, summary
-from pipeline.storage.export import as_csv, export, write_whole
-from pipeline.storage.forecasts import STAMP
-from pipeline.workflows import issuing
+from pipeline.storage.attempts import Notes, State, Task
+from pipeline.storage.export import as_csv, export
+from pipeline.storage.forecasts import STAMP, Issued
+from pipeline.workflows import issuing, recovery
+from pipeline.workflows import tonight as reading
 from pipeline.workflows.night import Night
-from pipeline.workflows.register import register_by_hand
+from pipeline.workflows.recording import Record, recorded
+from pipeline.workflows.tonight import Tonight
 
 logger = logging.getLogger(__name__)
 
@@ -23,66 +29,125 @@ PAST = "This night is in the past, so nothing is trained and the champion stays 
 UNCHANGED = "The data, settings and code are unchanged, so nothing is trained."
 
 
-def begin(job: Job) -> tuple[Night, Table]:
-    given, job = job.overrides, job.resumed()
-    if inherited := [f"{key}={value}" for key, value in job.kept.items() if key not in given]:
-        logger.info(f"Kept from this source's last run: {', '.join(inherited)}")
-    table = job.source.read(job.params.settings.data, job.params.as_of)
+def run(job: Job, accept: str | None) -> None:
+    """A failed retraining still leaves tonight's forecast to the champion, if its input is good."""
+    job.require_active()
+    job.require_own_name()
+    try:
+        with recorded(job, Task.RETRAINING) as record:
+            tonight, night = begin(record, accept)
+            if night:
+                retrain(night, record)
+    except Exception:
+        if not (job.new or job.moved):
+            with suppress(Exception):  # the first failure is the one to tell
+                forecast(job)
+        raise
+    tonight.job = replace(tonight.job, moved=False)
+    with recorded(tonight.job, Task.FORECAST) as record:
+        issued, table = issue(tonight, record)
+    logger.info(f"Forecast, by version {issued.version}: {issued.address}")
+    close(tonight, table)
+
+
+def begin(record: Record, accept: str | None = None) -> tuple[Tonight, Night | None]:
+    """Reads the source, and takes back what a bad night did. A past night has nothing to train."""
+    record.job.describe()
+    tonight = reading.read(record.job)
+    job, table = tonight.job, tonight.table
     logger.info(f"Read {job.source.shown}: {table.describe()}")
-    job.require_not_ended(table)
-    return Night.of(job.named(table), table), table
-
-
-def retrain(night: Night, table: Table, accept: str | None = None) -> None:
-    if night.is_past(table):
+    record.counts = False  # the name may be another job's
+    job.require_own_name()
+    record.job, record.counts = job, not (job.backfill or job.moved)
+    schedule.require_not_ended(job, table)
+    if job.new:
+        _mention_lookalikes(tonight)
+    recovery.replace_lost_champion(tonight)
+    recovery.recover(tonight, accept)
+    past = job.backfill or job.promotion.is_past(job.cut_off(table.schema.clock))
+    if past and job.moved:
+        raise InformerError(f"A past night cannot change the source of {job.name}; drop --as-of.")
+    record.start(tonight, past=past)
+    if past:
         logger.info(PAST)
-        return
+        return tonight, None
+    night = Night.of(tonight)
     if accept:
         night.accept(table, accept)
+    return tonight, night
+
+
+def _mention_lookalikes(tonight: Tonight) -> None:
+    """A file whose name changes daily would start afresh each night, with no champion to hold it to."""
+    job, alike = tonight.job, []
+    for other in Jobs(job.project).defined.values():
+        if other.source.identity == job.source.identity or other.definition.retired:
+            continue
+        with suppress(InformerError):
+            columns = other.promotion.expected().sizes
+            if set(columns) == set(tonight.table.schema.columns):
+                alike.append(other.name)
+    if alike:
+        tonight.warn(
+            f"{job.name} is a new job, with the same columns as {listed(alike)}. If it is the same "
+            f"data in a new file, pass --name {alike[-1]}, or make the source a pattern such as "
+            "'export_*.csv'."
+        )
+
+
+def retrain(night: Night, record: Record) -> None:
     if decision := night.decision():
         logger.info(UNCHANGED)
-        night.clean_up()
-    tell(night.job, decision or night.run(table))
+    with night.keeping_checks(record.attempt.notes):
+        decision = night.finish(decision) if decision else night.run()
+    record.counts = True  # a source that has moved is the job's own from here on
+    record.save(State.SUCCEEDED)
+    tell(night.job, decision)
 
 
 def tell(job: Job, decision: Decision) -> None:
-    if decision.version:
-        logger.info(summary.scores(job.registry.summary(job.registry.version(decision.version))))
-    logger.info(summary.decided(job.registry.name, decision))
-
-
-def run(job: Job, accept: str | None) -> None:
-    """A failed retraining still leaves tonight's forecast to the champion, if its input is good."""
-    try:
-        night, table = begin(job)
-        job = night.job
-        retrain(night, table, accept)
-    except Exception:
-        with suppress(Exception):  # the first failure is the one to tell
-            forecast(job.existing())
-        raise
-    promotion = night.promotion
-    issued, table = issuing.issue(job, promotion, table)
-    logger.info(f"Forecast: {issued.address}")
-    report.publish(job, promotion, table, monitor(job, table))
+    version = job.registry.version(decision.version) if decision.version else None
+    if version and (found := job.registry.summary(version)):
+        logger.info(summary.scores(found))
+    logger.info(summary.decided(job.name, decision, job.promotion.champion()))
 
 
 def forecast(job: Job, out: Path | None = None) -> None:
-    issued, _ = issuing.issue(job, Promotion(job.registry))
+    tonight, issued, table = issue_alone(job)
     if out:
         export(issued.frame.drop(columns=STAMP), out)
-    logger.info(f"Forecast: {out or issued.address}")
+    logger.info(f"Forecast, by version {issued.version}: {out or issued.address}")
+    close(tonight, table)
+
+
+def issue_alone(job: Job) -> tuple[Tonight, Issued, Table]:
+    job.require_active()
+    with recorded(job, Task.FORECAST) as record:
+        tonight = reading.read_for_forecast(job)
+        recovery.recover(tonight)
+        return tonight, *issue(tonight, record)
+
+
+def issue(tonight: Tonight, record: Record) -> tuple[Issued, Table]:
+    record.start(tonight, past=tonight.is_superseded())
+    told = list(tonight.warnings)
+    issued, table = issuing.issue(tonight, record.attempt.notes)
+    record.save(State.SUCCEEDED)
+    for line in record.attempt.notes.lines():
+        if line not in told:
+            logger.warning(line)
+    return issued, table
 
 
 def forecast_with(job: Job, uri: str, out: Path | None) -> None:
     """Any model's forecast. It is not issued."""
-    from pipeline.quality.rules import Expected
     from pipeline.registry.serving import load_model
 
-    model = load_model(job.project, uri)
-    frame = issuing.checked_forecast(
-        model, issuing.read_for(job, model.schema, model.settings), Expected()
-    )
+    model, notes = load_model(job.project, uri), Notes()
+    table = job.read_like(model.schema, model.settings, job.params.as_of)
+    frame = issuing.checked_forecast(model, table, Expected(), notes)
+    for line in notes.lines():
+        logger.warning(line)
     if out:
         export(frame, out)
         logger.info(f"Forecast: {out}")
@@ -90,46 +155,46 @@ def forecast_with(job: Job, uri: str, out: Path | None) -> None:
         sys.stdout.write(as_csv(frame))
 
 
-def champions_view(job: Job) -> tuple[Promotion, Table]:
-    promotion = Promotion(job.registry)
-    return promotion, issuing.read_for(
-        job, *promotion.versions.reading(issuing.champion_for(job, promotion))
-    )
-
-
-def monitor(job: Job, table: Table) -> monitoring.Health:
+def close(tonight: Tonight, table: Table) -> tuple[list[str], str | None]:
+    """Scores earlier forecasts and writes the report. Returns the alerts, and the night's page."""
+    job = tonight.job
     health = monitoring.assess(job, table.history())
-    health_log.record(job, health, table)
     if health.overall:
         logger.info(summary.realised(health.overall))
-    for alert in health.alerts:
+    alerts, link = list(health.alerts), None
+    if not tonight.is_superseded():
+        health_log.record(job, health, table)
+        alerts += summary.alerts(job.attempts())
+        link = report.publish(job, table, health)
+    elif not job.promotion.is_past(job.cut_off(table.schema.clock)):
+        link = report.publish(job, *_latest_view(job))
+    for alert in alerts:
         logger.info(f"Alert: {alert}")
-    return health
+    return alerts, link
+
+
+def _latest_view(job: Job) -> tuple[Table | None, monitoring.Health | None]:
+    """The rows of the latest forecast, if they can still be read, and what monitoring found."""
+    attempt = job.attempts().get(Task.FORECAST)
+    job = job.updated({"data.as_of": attempt.as_of}) if attempt else job
+    return _readable(job), health_log.latest(job)
+
+
+def _readable(job: Job) -> Table | None:
+    with suppress(InformerError, OSError):
+        return issuing.champions_table(reading.read_for_forecast(job))
+    return None
+
+
+def refresh_report(job: Job) -> None:
+    """After the champion or the hold has changed, with no forecast."""
+    report.keep(job, report.render(job, *_latest_view(job)))
 
 
 def write_report(job: Job, out: Path | None) -> None:
-    promotion, table = champions_view(job)
-    page = report.render(job, promotion, table, monitoring.assess(job, table.history()))
-    write_whole(out or report.path_for(job), page.encode())
-    logger.info(f"Report: {out or report.path_for(job)}")
-
-
-def promote(job: Job, number: int | None, run: str | None, force: bool, reason: str) -> None:
-    if number is not None and run:
-        raise InformerError("Give --version or --run, not both.")
-    if number is None:
-        job, version = register_by_hand(job, run)
+    if job.params.as_of:
+        table = _readable(job)
     else:
-        job = job.existing()
-        version = job.registry.version(number)
-    promotion = Promotion(job.registry)
-    if force:
-        tell(job, promotion.force(version, reason))
-        return
-    newest = max(job.registry.versions(), key=lambda each: (each.last_row, each == version))
-    tell(
-        job,
-        promotion.decide(
-            version, promotion.versions.table_of(newest), job.params.gate, by_hand=True
-        ),
-    )
+        table, _ = _latest_view(job)
+    health = monitoring.assess(job, table.history()) if table else health_log.latest(job)
+    report.write(out or report.path_for(job), report.render(job, table, health))

@@ -1,80 +1,99 @@
 """Tonight's forecast: the champion of its date, on input that is validated here, apart from training."""
 
-import logging
+from collections.abc import Iterable
+from dataclasses import asdict
 
-import numpy as np
 import pandas as pd
 
-from informer.data import Schema, Table
-from informer.errors import InformerError
+from informer.data import Table
+from informer.errors import InformerError, listed
 from informer.model import Model, predict
-from informer.settings import Settings
 from pipeline.jobs.job import Job
-from pipeline.promotion.decisions import Promotion
 from pipeline.quality.rules import Expected
 from pipeline.storage import snapshots
-from pipeline.storage.forecasts import ForecastStore, Issued
-
-logger = logging.getLogger(__name__)
-
-
-def read_for(job: Job, schema: Schema, settings: Settings, tonight: Table | None = None) -> Table:
-    """The source as a model reads it, with no more known-future rows than its horizon.
-
-    How a file is spelled may change while a champion serves, so today's settings for that count too.
-    `tonight` is the source as this job has read it already, which is used if the model agrees.
-    """
-    then, now = settings.data, job.params.settings.data
-    data = then.changed(
-        missing_values=then.missing_values + now.missing_values,
-        encoding=now.encoding or then.encoding,
-        decimal=now.decimal or then.decimal,
-        day_first=then.day_first if now.day_first is None else now.day_first,
-    )
-    if tonight and (tonight.schema, now) == (schema, then):
-        table = tonight
-    else:
-        table = job.source.read(data, job.params.as_of, like=schema)
-    if not schema.future:
-        return table
-    stops = np.minimum(table.ends + settings.window.pred_len, table.starts[1:])
-    return table.cut(table.starts[:-1], stops)
+from pipeline.storage.attempts import Check, Notes
+from pipeline.storage.forecasts import WITHDRAWN, ForecastStore, Issued
+from pipeline.workflows.tonight import Tonight
 
 
-def champion_for(job: Job, promotion: Promotion) -> int:
+def champion_for(job: Job) -> int:
+    promotion = job.promotion
     number = promotion.champion()
     if number and job.params.as_of:
         number = promotion.champion(before=job.cut_off(promotion.versions.reading(number)[0].clock))
-    if number is None:
-        when = (
-            f" before {job.params.as_of}; `informer replay` runs past nights"
-            if promotion.champion()
-            else "; `informer run` makes one"
+    if number is None and promotion.champion():
+        raise InformerError(
+            f"{job.name} had no champion before {job.params.as_of}; `informer replay` runs past "
+            "nights."
         )
-        raise InformerError(f"{job.registry.name} had no champion{when}.")
+    if number is None:
+        raise InformerError(f"{job.name} has no champion; `informer run` makes one.")
     return number
 
 
-def issue(job: Job, promotion: Promotion, tonight: Table | None = None) -> tuple[Issued, Table]:
-    """The champion's forecast, from the store if it is there already."""
-    number = champion_for(job, promotion)
-    table = read_for(job, *promotion.versions.reading(number), tonight)
-    store, digest = ForecastStore(job.project, job.registry.name), snapshots.digest(table)
-    if current := store.current(table.last_time, number, digest):
-        return current, table
-    frame = checked_forecast(promotion.versions.model(number), table, promotion.expected(of=number))
+def champions_table(tonight: Tonight) -> Table:
+    job = tonight.job
+    return tonight.as_read_by(*job.promotion.versions.reading(champion_for(job)))
+
+
+def issue(tonight: Tonight, notes: Notes) -> tuple[Issued, Table]:
+    """The champion's forecast, from the store if it is there already. `notes` is filled either way."""
+    job, promotion = tonight.job, tonight.job.promotion
+    number = champion_for(job)
+    table = tonight.as_read_by(*promotion.versions.reading(number))
+    store, digest = ForecastStore(job.project, job.name), snapshots.digest(table)
+    current, own = store.current(table.last_time, number, digest), Notes()
+    try:
+        if current and current.notes:
+            frame, own = current.frame, current.notes
+        else:
+            expected = promotion.expected(of=number)
+            before = store.history(1, table.last_time)
+            series = before[0].frame["series"].unique() if before else ()
+            frame = checked_forecast(promotion.versions.model(number), table, expected, own, series)
+    finally:
+        notes.checks, notes.left_out = own.checks, dict(own.left_out)
     with promotion.locked():
-        if champion_for(job, promotion) == number:
-            return store.issue(frame, table.last_time, number, digest), table
-    return issue(job, promotion, tonight)  # the champion changed meanwhile
+        if champion_for(job) == number:
+            tonight.remember()
+            issued = current or store.issue(frame, table.last_time, number, digest, own)
+            if not tonight.is_superseded():
+                _withdraw_later_forecasts(tonight, store, table)
+            notes.set_aside = tonight.set_aside + own.set_aside
+            notes.warnings = tonight.warnings
+            if new := sorted(set(tonight.table.schema.targets) - set(table.schema.targets)):
+                notes.left_out["a champion that is older than the column"] = new
+            return issued, table
+    return issue(tonight, notes)  # the champion changed meanwhile
 
 
-def checked_forecast(model: Model, table: Table, expected: Expected) -> pd.DataFrame:
+def _withdraw_later_forecasts(tonight: Tonight, store: ForecastStore, table: Table) -> None:
+    """The highest origin is the latest forecast, so none may lie beyond the source's newest row."""
+    if origins := store.withdraw_after(table.last_time):
+        tonight.warnings.append(
+            f"The forecasts from {listed(origins)} lay beyond the source's newest row, and were "
+            f"moved to {WITHDRAWN}/ in the folder of forecasts."
+        )
 
+
+def checked_forecast(
+    model: Model,
+    table: Table,
+    expected: Expected,
+    notes: Notes,
+    forecast_before: Iterable[str] = (),
+) -> pd.DataFrame:
+    """The checks go into `notes` even if they fail."""
     from pipeline.quality.expectations import require_passed, validate
 
-    require_passed(validate(table, model.shape.pred_len, expected, training=False))
+    findings = validate(table, model.shape.pred_len, expected, training=False)
+    notes.checks = [Check(**asdict(finding)) for finding in findings]
+    require_passed(findings)
     prediction = predict(model, table, skip_ended=True)
-    for note in prediction.notes:
-        logger.warning(note)
+    notes.left_out, notes.set_aside = prediction.left_out, prediction.set_aside
+    known = {
+        model.schema.series_name(i, name) for i in model.seen_until for name in model.schema.targets
+    }
+    if gone := sorted((known | set(forecast_before)) - set(table.series)):
+        notes.left_out["no rows in the source"] = gone
     return prediction.frame

@@ -4,6 +4,7 @@ A night is named by its fingerprint, and every step first looks whether it is do
 step can be killed and repeated, run twice at once, or run on another machine than the last.
 """
 
+import json
 import logging
 import shutil
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import filelock
+import pandas as pd
 
 from informer import model as models
 from informer.data import Table, require_rows
@@ -21,15 +23,19 @@ from pipeline.jobs.job import Job
 from pipeline.promotion.decisions import Promotion
 from pipeline.provenance.fingerprint import fingerprint
 from pipeline.quality.rules import ACCEPTABLE
-from pipeline.registry.models import Decision, Version
+from pipeline.registry.decision import Decision, latest
+from pipeline.registry.models import Version
 from pipeline.registry.runs import RunLog
+from pipeline.sources.source import public_params
 from pipeline.stages import run_stage
 from pipeline.stages import snapshot as snapshot_stage
 from pipeline.storage import snapshots
+from pipeline.storage.attempts import Check, Notes
 from pipeline.storage.layout import PARAMS, SNAPSHOT, VALIDATION, WINDOWS, model_folder
 from pipeline.storage.locks import file_lock, lock
 from pipeline.storage.workspace import Workspace
 from pipeline.workflows.register import register, run_in
+from pipeline.workflows.tonight import Tonight
 
 logger = logging.getLogger(__name__)
 
@@ -38,45 +44,48 @@ logger = logging.getLogger(__name__)
 class Night:
     job: Job  # named
     fingerprint: str
-    promotion: Promotion
+    tonight: Tonight | None = None  # a DAG's later tasks have only the snapshot
 
     @classmethod
-    def of(cls, job: Job, table: Table) -> Self:
+    def of(cls, tonight: Tonight) -> Self:
+        job, table = tonight.job, tonight.table
         require_rows(table, job.params.settings.window.pred_len)
-        return cls(
-            job,
-            fingerprint(job.registry.name, table.history(), job.params),
-            Promotion(job.registry),
-        )
+        return cls(job, fingerprint(job.name, table.history(), job.params), tonight)
+
+    @property
+    def promotion(self) -> Promotion:
+        return self.job.promotion
 
     @property
     def workspace(self) -> Workspace:
-        return Workspace(
-            self.job.project,
-            self.job.project.state / "work" / self.job.registry.name / self.fingerprint,
-        )
+        project = self.job.project
+        return Workspace(project, project.state / "work" / self.job.name / self.fingerprint)
 
     def version(self) -> Version | None:
-        return next(iter(self.job.registry.versions(fingerprint=self.fingerprint)), None)
+        return self.job.registry.made_from(self.fingerprint)
 
     def decision(self) -> Decision | None:
-        with self.promotion.locked() as log:
-            version = self.version()
-        return next(
-            (entry for entry in reversed(log) if version and entry.version == version.number), None
-        )
+        version = self.version()
+        return self.promotion.standing_decision(version) if version else None
 
-    def is_past(self, table: Table) -> bool:
-        """Whether this is a backfill: later rows have been seen, so it must leave the alias alone."""
-        return self.job.backfill or self.promotion.is_past(self.job.cut_off(table.schema.clock))
-
-    def run(self, table: Table) -> Decision:
+    def run(self) -> Decision:
         """Every step, in this process."""
+        assert self.tonight
         with self.exclusive():
             if self.version() is None:
-                self.snapshot(table)
+                self.snapshot(self.tonight.table)
                 self.stages(self.workspace.stages())
-            return self.promote(table.history())
+            return self.promote(self.tonight.table.history())
+
+    @contextmanager
+    def keeping_checks(self, notes: Notes) -> Iterator[None]:
+        """Where the steps within fail, `notes` gets what the validate stage has found."""
+        try:
+            yield
+        except InformerError:
+            if (found := self.workspace.folder / VALIDATION / "checks.json").exists():
+                notes.checks = [Check(**check) for check in json.loads(found.read_text())]
+            raise
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -105,8 +114,7 @@ class Night:
         workspace, params = self.workspace, self.job.params
         workspace.create()
         shutil.copyfile(self.job.project.file("dvc.yaml"), workspace.folder / "dvc.yaml")
-        public = params.updated({"data.source": self.job.source.shown, "nightly": {}})
-        (workspace.folder / PARAMS).write_text(public.as_yaml())
+        (workspace.folder / PARAMS).write_text(public_params(self.job.project, params).as_yaml())
         expected = self.promotion.expected(params.settings.data.ignore_columns)
         snapshot_stage.write(workspace.folder, table.history(), expected, params)
         workspace.commit_snapshot()
@@ -131,20 +139,20 @@ class Night:
             raise error
 
     def register(self) -> Version:
-        return register(
-            self.job, self.workspace, run_in(self.workspace.folder), self.job.model_tags()
-        )
+        return self.version() or register(self.job, self.workspace, run_in(self.workspace.folder))
 
     def challenger(self) -> Version:
         """Tonight's version. If its files were damaged on the way, they are logged again."""
         from pipeline.registry.serving import log_model
 
-        version, registry = self.version() or self.register(), self.job.registry
+        version, registry = self.register(), self.job.registry
         try:
             self.promotion.versions.model(version.number)
             return version
         except InformerError:
             folder = self.workspace.folder / model_folder(version.tags["method"])
+            if not folder.exists():
+                raise
             log = RunLog(self.job.project, version.run)
             log.tag(
                 "model",
@@ -155,6 +163,15 @@ class Night:
 
     def promote(self, table: Table) -> Decision:
         decision = self.promotion.decide(self.challenger(), table, self.job.params.gate)
+        return self.finish(decision, table)
+
+    def finish(self, decision: Decision, table: Table | None = None) -> Decision:
+        """The job keeps the settings and the rows of a night that was decided."""
+        tonight = self.tonight or (table and Tonight(self.job, table, None))
+        with self.promotion.locked() as log:
+            self.job.save()
+            if tonight and tonight.table.last_row >= pd.Timestamp(latest(log).last_row):
+                tonight.remember()
         self.clean_up()
         return decision
 
@@ -188,7 +205,7 @@ class Night:
                 logger.info(f"The gate says: {verdict.outcome}. {verdict.reason}")
             elif name == "register":
                 logger.info(f"The challenger is {self.job.registry.uri(self.register().number)}.")
-            else:
+            elif self.version() is None:
                 self.stages([name])
                 self.workspace.hand_over()
         return None

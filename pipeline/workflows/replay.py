@@ -23,14 +23,16 @@ from pipeline.jobs.job import Job
 from pipeline.provenance.fingerprint import code, short_hash
 from pipeline.reporting.monitoring import scores_by
 from pipeline.storage import snapshots
+from pipeline.storage.attempts import Notes
 from pipeline.storage.export import write_whole
 from pipeline.workflows import commands, issuing
+from pipeline.workflows import tonight as reading
+from pipeline.workflows.night import Night
 
 logger = logging.getLogger(__name__)
 
 
 def replay(job: Job, first: str, last: str) -> dict[str, Any]:
-    job = job.resumed()
     table = job.source.read(job.params.settings.data).history()
     if table.schema.clock.numeric:
         raise InformerError(
@@ -52,7 +54,8 @@ def replay(job: Job, first: str, last: str) -> dict[str, Any]:
     )
     key = short_hash(case.encode())[:8]
     state = job.project.state / "replay" / f"{job.source.dataset}-{key}"
-    job = replace(job, project=job.project.apart(state))
+    job = replace(job, project=job.project.apart(state), moved=False)
+    job = replace(job, definition=job.definition.changed(revealed=False))
     paths = [state / "nights" / f"{night:%Y%m%dT%H%M}.parquet" for night in nights]
     with progress_bar("Nights", len(nights)) as progress:
         for night, path in zip(nights, paths, strict=True):
@@ -79,12 +82,13 @@ def replay(job: Job, first: str, last: str) -> dict[str, Any]:
 
 def _night(job: Job) -> pd.DataFrame:
     """Each policy's forecast. As on a live night, bad data stops only what it has to."""
-    night, table = commands.begin(job)
-    job, promotion, issued = night.job, night.promotion, None
+    tonight, issued = reading.read(job), None
+    job, table, promotion = tonight.job, tonight.table, tonight.job.promotion
+    logger.info(f"The night of {job.params.as_of}")
     with _going_on_after_a_mistake():
-        commands.retrain(night, table)
+        commands.tell(job, Night.of(tonight).run())
     with _going_on_after_a_mistake():
-        issued, table = issuing.issue(job, promotion, table)
+        issued, table = issuing.issue(tonight, Notes())
     if issued is None:
         return pd.DataFrame()
     versions = job.registry.versions()

@@ -2,59 +2,85 @@
 
 import logging
 
-from informer.errors import InformerError
+from informer.errors import InformerError, unknown
+from pipeline.jobs import schedule
 from pipeline.jobs.job import Job
-from pipeline.promotion.decisions import Promotion
-from pipeline.reporting import monitoring, report
+from pipeline.jobs.lookup import require_defined
+from pipeline.reporting import monitoring
+from pipeline.storage.attempts import State, Task
 from pipeline.workflows import commands, issuing
+from pipeline.workflows import tonight as reading
 from pipeline.workflows.night import Night
+from pipeline.workflows.recording import recorded
 
 logger = logging.getLogger(__name__)
 
 Result = dict[str, str | None]
 
 
-def run_task(job: Job, name: str, night: str | None) -> Result:
-    """`night` is what the snapshot returned, for the tasks that follow it."""
+def run_task(job: Job, name: str, fingerprint: str | None) -> Result:
+    """The tasks that follow the snapshot are given its night's `fingerprint`."""
     alone = {"snapshot": snapshot, "forecast": forecast, "monitor": monitor}
-    result = later_step(job, name, night) if night else alone[name](job)
-    return {"as_of": job.params.as_of, **result}
+    result: Result = {"as_of": job.params.as_of, "job": job.name}
+    if fingerprint:
+        return result | later_step(job, name, fingerprint)
+    if name not in alone:
+        raise unknown("task that needs no --night, called", name, alone)
+    if job.definition.retired:
+        logger.info(f"{job.name} is retired, so there is nothing to do.")
+        return result
+    job.require_own_name()
+    return result | alone[name](job)
 
 
 def snapshot(job: Job) -> Result:
-    night, table = commands.begin(job)
-    if (past := night.is_past(table)) or night.decision():
-        logger.info(commands.PAST if past else commands.UNCHANGED)
-        if alerts := monitoring.stale_alert(job, table):
+    with recorded(job, Task.RETRAINING) as record:
+        tonight, night = commands.begin(record)
+        job = tonight.job
+        if night and not (decision := night.decision()):
+            with night.exclusive():
+                night.snapshot(tonight.table)
+                night.workspace.hand_over()
+            record.attempt.night = night.fingerprint
+            record.save(State.UNFINISHED)
+            return {"job": job.name, "night": f"{job.name}/{night.fingerprint}"}
+        if night and decision:
+            logger.info(commands.UNCHANGED)
+            night.finish(decision)
+        if alerts := monitoring.stale_alert(job, tonight.table):
             raise InformerError(*alerts)
-        return {}
-    with night.exclusive():
-        night.snapshot(table)
-        night.workspace.hand_over()
-    return {"night": f"{night.job.registry.name}/{night.fingerprint}"}
+        record.save(State.SUCCEEDED)
+    if night:
+        commands.refresh_report(job)
+    return {"job": job.name}
 
 
-def later_step(job: Job, name: str, night: str) -> Result:
-    model, fingerprint = night.split("/")
-    job = job.updated({"data.name": model})
-    if decision := Night(job, fingerprint, Promotion(job.registry)).step(name):
+def later_step(job: Job, name: str, fingerprint: str) -> Result:
+    night = Night(job, fingerprint)
+    with recorded(job, Task.RETRAINING, fingerprint) as record:
+        with night.keeping_checks(record.attempt.notes):
+            decision = night.step(name)
+        record.save(State.SUCCEEDED if decision else State.UNFINISHED)
+    if decision:
         commands.tell(job, decision)
+        commands.refresh_report(job)
     return {"link": job.registry.runs.link(fingerprint)}
 
 
 def forecast(job: Job) -> Result:
-    job = job.existing()
-    issued, table = issuing.issue(job, Promotion(job.registry))
-    logger.info(f"Forecast, by version {issued.frame['version'][0]}: {issued.address}")
-    job.require_not_ended(table)
+    _, issued, table = commands.issue_alone(require_defined(job))
+    logger.info(f"Forecast, by version {issued.version}: {issued.address}")
+    schedule.require_not_ended(job, table)
     return {"forecast": issued.address}
 
 
 def monitor(job: Job) -> Result:
-    job = job.existing()
-    promotion, table = commands.champions_view(job)
-    health = commands.monitor(job, table)
-    link = report.publish(job, promotion, table, health)
-    if health.alerts:
-        raise InformerError(" ".join(health.alerts))
+    """It runs after a failed forecast too, and then fails itself, or the DAG's run would look fine."""
+    attempt = require_defined(job).attempts().get(Task.FORECAST)
+    if attempt and attempt.state is State.FAILED and attempt.as_of == job.params.as_of:
+        raise InformerError(str(attempt))
+    tonight = reading.read_for_forecast(job)
+    alerts, link = commands.close(tonight, issuing.champions_table(tonight))
+    if alerts:
+        raise InformerError(" ".join(alerts))
     return {"link": link}

@@ -57,6 +57,7 @@ def test_the_compose_file_is_pinned_private_and_names_only_paths_that_exist(tmp_
 @pytest.fixture(scope="module")
 def stack():
     tiny = {
+        "model.preset": "informer",
         "model.d_model": 8,
         "model.n_heads": 2,
         "model.d_ff": 16,
