@@ -86,7 +86,7 @@ class Simulation:
     def next(self):
         weights = {
             self.good_night: 5,
-            self.bad_night: 5,
+            self.bad_night: 8,
             self.restored_export: 3,
             self.new_setting: 2,
             self.night_of_the_dags: 1,

@@ -1,7 +1,9 @@
 """What is shown is true now: the latest attempt, and all that a forecast has left out."""
 
+import http.server
 import json
 import re
+import threading
 
 import numpy as np
 import pandas as pd
@@ -133,3 +135,25 @@ def test_validate_holds_a_source_to_its_champion(served):
     served.export(61, lambda frame: frame.drop(columns="temp"))
     assert "missing 'temp'" in served.run("validate", code=2)
     assert served.status()["alerts"] == []
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "cause"), [(403, 2, "MLflow refused"), (503, 75, "MLflow failed")]
+)
+def test_a_failure_of_mlflow_itself_is_shown(served, monkeypatch, status, code, cause):
+    class Refusal(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(status)
+
+        do_POST = do_GET
+
+    with (
+        http.server.ThreadingHTTPServer(("127.0.0.1", 0), Refusal) as server,
+        monkeypatch.context() as outage,
+    ):
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        outage.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{server.server_port}")
+        outage.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+        assert cause in served.run("run", code=code)
+        server.shutdown()
+    assert_shows_failure(served, cause)

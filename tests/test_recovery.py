@@ -144,6 +144,15 @@ def test_no_version_that_cannot_read_todays_data_is_made_champion(served):
     assert served.status()["champion"] == 2
 
 
+def test_a_source_that_ends_in_known_future_rows_allows_a_rollback(quick):
+    quick.set({"data.future_columns": "temp", "gate.stale_days": 0, "gate.margin": 0.1})
+    for days in (60, 61):
+        known = TRUTH.to_numpy()[: 24 * days]
+        quick.export(days + 1, lambda frame, known=known: frame.assign(load=pd.Series(known)))
+        quick.run("run")
+    assert "version 1 serves again" in quick.run("rollback")
+
+
 def test_a_champion_whose_run_is_deleted_goes_on_serving(served):
     served.registry.client.delete_run(served.registry.version(1).run)
     store = served.registry.project.tracking_uri

@@ -21,7 +21,7 @@ from pipeline.storage import snapshots
 from tests.projects import NAME
 from tests.simulation import SECRET, TRUTH, Simulation
 
-STEPS = int(os.environ.get("SIMULATION_STEPS", 6))
+STEPS = int(os.environ.get("SIMULATION_STEPS", 10))
 SEED = int(os.environ.get("SIMULATION_SEED", 0))
 MOST_ERROR = 90  # a sound forecast of the load is off by about 30, and its mean by 130
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from informer import Forecaster
-from pipeline.workflows import commands
+from pipeline.workflows import commands, morning
 from tests.projects import NAME, Folder
 from tests.test_dags import parsed_dags
 
@@ -48,7 +48,7 @@ def test_a_restored_store_keeps_its_log_snapshots_and_forecasts_and_goes_on(rest
     before = stored.forecasts()
     assert stored.promotion.roll_back("").champion == 1
     commands.forecast(stored.job("data.as_of=2024-02-01"))
-    commands.write_report(stored.job(), None)
+    morning.write_report(stored.job(), None)
     assert (stored.root / "reports" / f"{NAME}.html").exists()
     assert list(stored.forecasts()) == [*before, "20240131T230000/r0002.parquet"]
     assert stored.status()["realised"]["points"] == 48

@@ -66,9 +66,9 @@ def report(
     source: Source = None, out: Out = None, as_of: AsOf = None, sets: Sets = None, name: Name = None
 ) -> None:
     """Write one HTML page that works offline."""
-    from pipeline.workflows import commands
+    from pipeline.workflows import morning
 
-    commands.write_report(attempted_job(source, sets, name, as_of), out)
+    morning.write_report(attempted_job(source, sets, name, as_of), out)
 
 
 @app.command(epilog="Example: informer promote ETTh1 --version 3")

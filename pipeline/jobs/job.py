@@ -26,6 +26,7 @@ from pipeline.storage.locks import model_lock
 
 logger = logging.getLogger(__name__)
 
+SPELLING = ("data.missing_values", "data.encoding", "data.decimal", "data.day_first")
 OWN_KEYS = ("data.source", "data.name")  # they say which job is meant, and are no overrides
 
 
@@ -114,7 +115,7 @@ class Job:
     def read_like(self, schema: Schema, settings: Settings, as_of: str | None) -> Table:
         """The source as a model reads it.
 
-        How a file is spelled may change while a model serves, so today's settings for that count too.
+        A file's SPELLING may change while a model serves, so today's settings for that count too.
         """
         then, now = settings.data, self.params.settings.data
         data = then.changed(

@@ -1,6 +1,5 @@
 """Everything that moves the `champion` alias. Each move is logged first, under the model's lock."""
 
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,17 +14,14 @@ from informer.reading import loose
 from informer.settings import Settings
 from pipeline.errors import PassingFault
 from pipeline.params import GateSettings
-from pipeline.promotion.gate import Verdict, gate_verdict
-from pipeline.promotion.restatement import is_restated
+from pipeline.promotion.gate import Verdict
+from pipeline.promotion.verdicts import GateCase
 from pipeline.quality.rules import Expected
 from pipeline.registry.decision import Decision, Outcome, latest, rolled_back
 from pipeline.registry.models import Registry, Version
-from pipeline.registry.runs import RunLog
 from pipeline.registry.versions import Versions
-from pipeline.storage import snapshots
 from pipeline.storage.locks import model_lock
 
-VERDICT = "gate.json"
 LONGEST_REASON = 2000
 # After one of these, an earlier verdict on the same rows no longer says who should serve.
 REOPENING = (
@@ -146,63 +142,11 @@ class Promotion:
         )
 
     def verdict(self, version: Version, table: Table, gate: GateSettings) -> Verdict:
-        """Against today's champion. The result is kept with the run, and holds while that one serves."""
-        champion, run = self.champion(), RunLog(self.project, version.run)
-        case = {
-            "challenger": self.registry.uri(version.number),
-            "champion": champion,
-            "snapshot": snapshots.digest(table),
-            "gate": gate.model_dump(),
-        }
-        if run.has(VERDICT) and (kept := json.loads(run.read(VERDICT)))["case"] == case:
-            return Verdict(Outcome(kept["verdict"]["outcome"]), kept["verdict"]["reason"])
-        self.versions.check(version.number, table)
-        if champion is None:
-            verdict = self._first_verdict(version)
-        else:
-            verdict = self._verdict_against(self.registry.version(champion), version, table, gate)
-        run.write(VERDICT, json.dumps({"verdict": verdict._asdict(), "case": case}, indent=1))
-        return verdict
-
-    def _first_verdict(self, version: Version) -> Verdict:
-        summary = self.registry.summary(version)
-        why = f"There was no champion, and nothing clearly beat {version.tags['method']} on"
-        if summary and summary["rows"] == "gate":
-            return Verdict(Outcome.PROMOTED, f"{why} held-out rows.")
-        return Verdict(
-            Outcome.PROVISIONAL, f"{why} validation rows, as there are too few for a gate."
-        )
-
-    def _verdict_against(
-        self, champion: Version, version: Version, table: Table, gate: GateSettings
-    ) -> Verdict:
-        try:
-            serving = self.versions.model(champion.number)
-        except PassingFault:
-            raise
-        except InformerError as error:
-            raise InformerError(
-                f"{error} It is the champion; `informer rollback` goes back to the one before, and "
-                f"`informer promote --version {version.number} --force` goes on to the challenger."
-            ) from error
-        if champion.last_row > table.last_row and is_restated(self.versions, champion, table):
-            return Verdict(Outcome.PROMOTED, "The champion learned from rows that are now gone.")
-        verdict = gate_verdict(
-            self.versions.model(version.number),
-            serving,
-            table,
-            gate,
-            provisional=champion.tags.get("decision") == Outcome.PROVISIONAL,
-            loss_accepted="schema" in self.accepted(),
-        )
-        # Its points may survive a change of scale, and its bands do not.
-        if verdict.serves or not is_restated(self.versions, champion, table):
-            return verdict
-        own_snapshot = version.tags["snapshot"] == snapshots.digest(table)
-        if own_snapshot or not is_restated(self.versions, version, table):
-            why = "The champion learned from rows that the source has since rewritten."
-            return Verdict(Outcome.PROMOTED, why)
-        return verdict
+        """Against today's champion."""
+        number = self.champion()
+        champion = self.registry.version(number) if number else None
+        case = GateCase(self.versions, version, champion, table, gate)
+        return case.verdict(loss_accepted="schema" in self.accepted())
 
     def standing_decision(self, version: Version) -> Decision | None:
         """What was decided about a version, unless that is open again.

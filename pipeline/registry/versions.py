@@ -40,11 +40,12 @@ class Versions:
     def check(self, number: int, table: Table) -> None:
         """Loads the version from the registry, and makes it forecast the table's last horizon."""
         model = self.model(number)
-        table = table.as_schema(model.schema)
+        table = table.as_schema(model.schema).history()
         if model.schema.future:  # blank the last targets, so that their rows are the known future
             values = pd.DataFrame(table.values).ffill().fillna(0).to_numpy(copy=True)
-            for end in table.ends:
-                values[max(0, end - model.shape.pred_len) : end, : model.shape.n_targets] = np.nan
+            for rows in table.spans():
+                first = max(rows.start + 1, rows.stop - model.shape.pred_len)
+                values[first : rows.stop, : model.shape.n_targets] = np.nan
             table = replace(table, values=values)
         try:
             predict(model, table)

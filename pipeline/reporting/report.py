@@ -44,9 +44,8 @@ def keep(job: Job, page: str) -> None:
     health_log.keep_report(job, page)
 
 
-def publish(job: Job, table: Table | None, health: Health | None) -> str | None:
+def publish(job: Job, page: str) -> str | None:
     """A night's run also keeps the first report after it, for good. Returns that run's page."""
-    page = render(job, table, health)
     keep(job, page)
     logger.info(f"Report: {path_for(job)}")
     version = job.promotion.last_nights_version()
@@ -65,7 +64,7 @@ def publish_failure(job: Job) -> None:
     keep(job, render(job, None, health_log.latest(job)))
 
 
-def render(job: Job, table: Table | None, health: Health | None) -> str:
+def render(job: Job, table: Table | None, health: Health | None, *problems: str) -> str:
     """Without a table, the forecast is drawn without the actuals before it."""
     with job.promotion.locked() as log:
         state = latest(log)
@@ -74,6 +73,7 @@ def render(job: Job, table: Table | None, health: Health | None) -> str:
     issued = next(iter(store.history(1, table.last_time)), None) if table else store.latest()
     night = _night(job, job.promotion.last_nights_version())
 
+    facts["problems"] += problems
     facts["problems"] += health.alerts if health else []
     facts["problems"] += night.get("summary", {}).get("flags", [])
     facts["problems"] += summary.lost_champion(job, state.champion)

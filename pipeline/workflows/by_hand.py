@@ -9,7 +9,7 @@ from pipeline.jobs.job import Job
 from pipeline.registry.decision import Decision, latest
 from pipeline.registry.models import Version
 from pipeline.reporting import summary
-from pipeline.workflows import commands
+from pipeline.workflows import commands, morning
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ def promote(job: Job, version: Version, force: bool, reason: str) -> None:
         table = promotion.versions.table_of(_with_newest_snapshot(job, version))
         decision = promotion.decide_by_hand(version, table, job.params.gate)
     commands.tell(job, decision)
-    commands.refresh_report(job)
+    morning.refresh_report(job)
 
 
 def _with_newest_snapshot(job: Job, version: Version) -> Version:
@@ -44,7 +44,7 @@ def release(job: Job) -> None:
 
 def _tell(job: Job, decision: Decision) -> None:
     logger.info(summary.decided(job.name, decision, decision.champion))
-    commands.refresh_report(job)
+    morning.refresh_report(job)
 
 
 def retire(job: Job, undo: bool) -> None:

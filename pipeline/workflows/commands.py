@@ -13,11 +13,11 @@ from pipeline.jobs.job import Job
 from pipeline.jobs.lookup import Jobs
 from pipeline.quality.rules import Expected
 from pipeline.registry.decision import Decision
-from pipeline.reporting import health_log, monitoring, report, summary
+from pipeline.reporting import summary
 from pipeline.storage.attempts import Notes, State, Task
 from pipeline.storage.export import as_csv, export
 from pipeline.storage.forecasts import STAMP, Issued
-from pipeline.workflows import issuing, recovery
+from pipeline.workflows import issuing, morning, recovery
 from pipeline.workflows import tonight as reading
 from pipeline.workflows.night import Night
 from pipeline.workflows.recording import Record, recorded
@@ -47,7 +47,7 @@ def run(job: Job, accept: str | None) -> None:
     with recorded(tonight.job, Task.FORECAST) as record:
         issued, table = issue(tonight, record)
     logger.info(f"Forecast, by version {issued.version}: {issued.address}")
-    close(tonight, table)
+    morning.close(tonight, table)
 
 
 def begin(record: Record, accept: str | None = None) -> tuple[Tonight, Night | None]:
@@ -117,7 +117,7 @@ def forecast(job: Job, out: Path | None = None) -> None:
     if out:
         export(issued.frame.drop(columns=STAMP), out)
     logger.info(f"Forecast, by version {issued.version}: {out or issued.address}")
-    close(tonight, table)
+    morning.close(tonight, table)
 
 
 def issue_alone(job: Job) -> tuple[Tonight, Issued, Table]:
@@ -153,48 +153,3 @@ def forecast_with(job: Job, uri: str, out: Path | None) -> None:
         logger.info(f"Forecast: {out}")
     else:
         sys.stdout.write(as_csv(frame))
-
-
-def close(tonight: Tonight, table: Table) -> tuple[list[str], str | None]:
-    """Scores earlier forecasts and writes the report. Returns the alerts, and the night's page."""
-    job = tonight.job
-    health = monitoring.assess(job, table.history())
-    if health.overall:
-        logger.info(summary.realised(health.overall))
-    alerts, link = list(health.alerts), None
-    if not tonight.is_superseded():
-        health_log.record(job, health, table)
-        alerts += summary.alerts(job.attempts())
-        link = report.publish(job, table, health)
-    elif not job.promotion.is_past(job.cut_off(table.schema.clock)):
-        link = report.publish(job, *_latest_view(job))
-    for alert in alerts:
-        logger.info(f"Alert: {alert}")
-    return alerts, link
-
-
-def _latest_view(job: Job) -> tuple[Table | None, monitoring.Health | None]:
-    """The rows of the latest forecast, if they can still be read, and what monitoring found."""
-    attempt = job.attempts().get(Task.FORECAST)
-    job = job.updated({"data.as_of": attempt.as_of}) if attempt else job
-    return _readable(job), health_log.latest(job)
-
-
-def _readable(job: Job) -> Table | None:
-    with suppress(InformerError, OSError):
-        return issuing.champions_table(reading.read_for_forecast(job))
-    return None
-
-
-def refresh_report(job: Job) -> None:
-    """After the champion or the hold has changed, with no forecast."""
-    report.keep(job, report.render(job, *_latest_view(job)))
-
-
-def write_report(job: Job, out: Path | None) -> None:
-    if job.params.as_of:
-        table = _readable(job)
-    else:
-        table, _ = _latest_view(job)
-    health = monitoring.assess(job, table.history()) if table else health_log.latest(job)
-    report.write(out or report.path_for(job), report.render(job, table, health))

@@ -8,7 +8,8 @@ import pandas as pd
 from informer.data import Table
 from informer.errors import InformerError, listed
 from informer.model import Model, predict
-from pipeline.jobs.job import Job
+from informer.settings import Settings
+from pipeline.jobs.job import SPELLING, Job
 from pipeline.quality.rules import Expected
 from pipeline.storage import snapshots
 from pipeline.storage.attempts import Check, Notes
@@ -40,7 +41,8 @@ def issue(tonight: Tonight, notes: Notes) -> tuple[Issued, Table]:
     """The champion's forecast, from the store if it is there already. `notes` is filled either way."""
     job, promotion = tonight.job, tonight.job.promotion
     number = champion_for(job)
-    table = tonight.as_read_by(*promotion.versions.reading(number))
+    schema, settings = promotion.versions.reading(number)
+    table = tonight.as_read_by(schema, settings)
     store, digest = ForecastStore(job.project, job.name), snapshots.digest(table)
     current, own = store.current(table.last_time, number, digest), Notes()
     try:
@@ -60,18 +62,29 @@ def issue(tonight: Tonight, notes: Notes) -> tuple[Issued, Table]:
             if not tonight.is_superseded():
                 _withdraw_later_forecasts(tonight, store, table)
             notes.set_aside = tonight.set_aside + own.set_aside
-            notes.warnings = tonight.warnings
+            notes.warnings = tonight.warnings + _unmet_settings(job, settings)
             if new := sorted(set(tonight.table.schema.targets) - set(table.schema.targets)):
                 notes.left_out["a champion that is older than the column"] = new
             return issued, table
     return issue(tonight, notes)  # the champion changed meanwhile
 
 
+def _unmet_settings(job: Job, then: Settings) -> list[str]:
+    """A champion forecasts as it was trained to, until a version with the new settings replaces it."""
+    now = job.params.settings
+    keys = [f"data.{key}" for key, value in now.data if value != getattr(then.data, key)]
+    if now.window.pred_len != then.window.pred_len:
+        keys.append("window.pred_len")
+    if unmet := [key for key in keys if key not in SPELLING]:
+        return [f"The champion has another {listed(unmet)} than the job now asks for."]
+    return []
+
+
 def _withdraw_later_forecasts(tonight: Tonight, store: ForecastStore, table: Table) -> None:
     """The highest origin is the latest forecast, so none may lie beyond the source's newest row."""
     if origins := store.withdraw_after(table.last_time):
         tonight.warnings.append(
-            f"The forecasts from {listed(origins)} lay beyond the source's newest row, and were "
+            f"The forecasts from {listed(origins)} would pass for later than this one, and were "
             f"moved to {WITHDRAWN}/ in the folder of forecasts."
         )
 

@@ -8,7 +8,7 @@ from pipeline.jobs.job import Job
 from pipeline.jobs.lookup import require_defined
 from pipeline.reporting import monitoring
 from pipeline.storage.attempts import State, Task
-from pipeline.workflows import commands, issuing
+from pipeline.workflows import commands, issuing, morning
 from pipeline.workflows import tonight as reading
 from pipeline.workflows.night import Night
 from pipeline.workflows.recording import recorded
@@ -51,7 +51,7 @@ def snapshot(job: Job) -> Result:
             raise InformerError(*alerts)
         record.save(State.SUCCEEDED)
     if night:
-        commands.refresh_report(job)
+        morning.refresh_report(job)
     return {"job": job.name}
 
 
@@ -63,7 +63,7 @@ def later_step(job: Job, name: str, fingerprint: str) -> Result:
         record.save(State.SUCCEEDED if decision else State.UNFINISHED)
     if decision:
         commands.tell(job, decision)
-        commands.refresh_report(job)
+        morning.refresh_report(job)
     return {"link": job.registry.runs.link(fingerprint)}
 
 
@@ -80,7 +80,7 @@ def monitor(job: Job) -> Result:
     if attempt and attempt.state is State.FAILED and attempt.as_of == job.params.as_of:
         raise InformerError(str(attempt))
     tonight = reading.read_for_forecast(job)
-    alerts, link = commands.close(tonight, issuing.champions_table(tonight))
+    alerts, link = morning.close(tonight, issuing.champions_table(tonight))
     if alerts:
         raise InformerError(" ".join(alerts))
     return {"link": link}
