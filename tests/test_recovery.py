@@ -61,7 +61,8 @@ def test_the_night_after_a_bad_export_trains_and_forecasts(served, bad):
     served.export(61, bad)
     served.run("run")
     files = {path.read_bytes() for path in served.root.glob("forecasts/**/*.parquet")}
-    served.export(62)
+    nonsense = lambda frame: frame["load"].mask(frame["date"] >= "2024-03-03", -1e9)
+    served.export(63, lambda frame: frame.assign(load=nonsense)[:-20])  # after the cut-off
     output = served.run("run", "--as-of", "2024-03-03")
     assert "version 3" in output
     assert "deferred" not in output

@@ -41,10 +41,9 @@ def recover(tonight: Tonight, accept: str | None = None) -> None:
         if job.moved:
             _require_same_data(job, known, now)
         if now.index[-1] < known.index[-1]:
-            if whole := source_that_ends_early(tonight, known, accept):
-                _withdraw(tonight, whole, known.index[-1], accept)
-            if tonight.is_superseded():
+            if not has_withdrawn_rows(tonight, known, accept):
                 return
+            _withdraw(tonight, known.index[-1], accept)
         else:
             tonight.alerts += _lost_history(tonight.table, known, now)
         if not now.reindex(known.index, fill_value=UNKNOWN).eq(known).all():
@@ -67,25 +66,26 @@ def last_seen(job: Job, log: list[Decision]) -> pd.Series:
     return known
 
 
-def source_that_ends_early(
-    tonight: Tonight, known: pd.Series, accept: str | None = None
-) -> Table | None:
-    """The whole source, if it has taken back its newest rows. If it has merely lost them, an error.
+def has_withdrawn_rows(tonight: Tonight, known: pd.Series, accept: str | None = None) -> bool:
+    """Whether the source has taken back its newest rows. If it has merely lost them, an error.
 
-    None if it still has them, and only tonight's cut-off hides them.
+    It has not if only tonight's cut-off hides them, and a past night leaves the question open.
     """
     job, whole = tonight.job, tonight.table
     try:  # afresh even without a cut-off, as another night may have read a newer file meanwhile
         whole = reading.read(job.updated({"data.as_of": None})).table
     except InformerError:
         if job.params.as_of:  # rows after the cut-off change nothing
-            return None
-    if whole.last_row >= known.index[-1]:
-        return None
-    if accept or not _is_cut_short(whole, known, job.registry.decisions()):
-        return whole
-    if tonight.table.last_row < whole.last_row:  # a past night, which has all its rows
-        return None
+            return False
+    log = job.registry.decisions()
+    nights = _standing_nights(log)
+    past = any(tonight.table.last_row < night <= whole.last_row for night in nights)
+    if past or whole.last_row >= known.index[-1]:
+        return False
+    if accept or not _is_cut_short(whole, known, log):
+        return True
+    if tonight.table.last_row < whole.last_row:  # it has all the rows before its cut-off
+        return False
     show = whole.schema.clock.show
     raise InformerError(
         f"{job.source.shown} has shrunk: it ends at {show(whole.last_row)}, and an earlier night "
@@ -113,9 +113,15 @@ def _is_cut_short(table: Table, known: pd.Series, log: list[Decision]) -> bool:
     return not _came_at_once(log, table.last_row)
 
 
+def _standing_nights(log: list[Decision]) -> pd.DatetimeIndex:
+    """The last row of each night in the log, but for those that were withdrawn since."""
+    rows = pd.Series(pd.DatetimeIndex([entry.last_row for entry in log]))
+    return pd.DatetimeIndex(rows[rows == rows[::-1].cummin()[::-1]])
+
+
 def _came_at_once(log: list[Decision], last_row: pd.Timestamp) -> bool:
     """Whether most of the rows after `last_row` arrived in one night, which was not the first."""
-    nights = pd.DatetimeIndex([entry.last_row for entry in log])
+    nights = _standing_nights(log)
     before, after = nights[nights <= last_row], nights[nights > last_row]
     if before.empty or after.empty:
         return after.empty
@@ -127,24 +133,17 @@ def _same_step(known: pd.Series, now: pd.Series) -> bool:
     return bool(steps[0] == steps[1])
 
 
-def _withdraw(tonight: Tonight, whole: Table, last_row: pd.Timestamp, accept: str | None) -> None:
+def _withdraw(tonight: Tonight, last_row: pd.Timestamp, accept: str | None) -> None:
     from pipeline.quality.expectations import require_passed
 
-    job, show = tonight.job, whole.schema.clock.show
-    why = f"The source ends at {show(whole.last_row)}, and no longer at {show(last_row)}."
+    job, table, show = tonight.job, tonight.table, tonight.table.schema.clock.show
+    why = f"The source ends at {show(table.last_row)}, and no longer at {show(last_row)}."
     if not accept:
-        findings = _findings(job, whole, Expected({}, job.promotion.accepted()))
-        if tonight.table.last_row == whole.last_row:
-            require_passed(findings)
-        if not _passed(findings):
-            return
-    with job.promotion.locked() as log:
-        if pd.Timestamp(latest(log).last_row) > whole.last_row:
-            reason = f"{accept}. {why}" if accept else why
-            job.promotion.record(
-                Outcome.WITHDRAWN, None, reason, last_row=whole.last_row.isoformat()
-            )
-        seen.save(job.project, job.name, seen.hashes_of(whole))
+        require_passed(_findings(job, table, Expected({}, job.promotion.accepted())))
+    if pd.Timestamp(latest(job.registry.decisions()).last_row) > table.last_row:
+        reason = f"{accept}. {why}" if accept else why
+        job.promotion.record(Outcome.WITHDRAWN, None, reason, last_row=table.last_row.isoformat())
+    seen.save(job.project, job.name, seen.hashes_of(table))
     tonight.warn(f"{why} The later rows are taken as withdrawn.")
 
 

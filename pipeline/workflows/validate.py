@@ -46,7 +46,7 @@ def inspect(job: Job, out: Path | None) -> None:
     if not job.new and job.project.has_registry and (log := job.registry.decisions()):
         known = recovery.last_seen(job, log)
         if seen.hashes_of(table).index[-1] < known.index[-1]:
-            recovery.source_that_ends_early(tonight, known)
+            recovery.has_withdrawn_rows(tonight, known)
         with suppress(LostFiles):  # a night goes on without such a champion
             expected = job.promotion.expected(settings.data.ignore_columns)
     findings = validate(table, settings.window.pred_len, expected)
