@@ -26,8 +26,12 @@ window:
   label_len: null
 
 model:
-  preset: default       # or paper
+  preset: default       # or best, informer, trees, ...; or package.module:Class
   quantiles: [0.1, 0.9]
+  respect_zero: true
+  follow_shifts: true
+  members: null         # of the ensemble
+  # The Informer
   d_model: null
   n_heads: null
   e_layers: null
@@ -43,6 +47,15 @@ model:
   padding: null
   pre_norm: null
   paths: null
+  quantile_head: null
+  # The trees
+  n_trees: null
+  n_leaves: null
+  n_samples: null
+  # The pretrained model
+  weights: null
+  revision: null
+  context: null
 
 train:
   seed: 0

@@ -31,7 +31,7 @@ FILES = {"ECL": "ECL_7clients.csv"} | {
     for name in ("national_illness", "pjm_AEP_hourly", "beijing_pm25", "epf_prices_long")
 }
 ABLATIONS: dict[str, dict[str, Any]] = {
-    "default": {},
+    "informer": {},
     "linear path alone": {"model.paths": "linear"},
     "network alone": {"model.paths": "network"},
     "full attention": {"model.attn": "full"},
@@ -55,6 +55,12 @@ OTHERS: dict[str, tuple[str, int, dict[str, Any]]] = {
         24,
         {"data.future_columns": ["Exogenous1", "Exogenous2"]},
     ),
+}
+# The papers score points, so the Informer runs without what serves its quantiles and its bounds.
+POINTS_ALONE = {
+    "model.preset": "informer",
+    "model.quantile_head": False,
+    "model.respect_zero": False,
 }
 PAPER_SEEDS = {24: 2, 48: 2}
 Results = dict[str, dict[str, Any]]
@@ -90,7 +96,7 @@ def cells() -> Iterator[str]:
 
 def run(key: str) -> dict[str, Any]:
     torch.set_num_threads(1)
-    settings, started = json.loads(key), time.process_time()
+    settings, started = POINTS_ALONE | json.loads(key), time.process_time()
     if file := FILES.get(settings["data.source"]):
         settings["data.source"] = f"{os.environ['INFORMER_DATA_MIRROR']}/{file}"
     result = benchmark(Project.find(), settings)
@@ -180,11 +186,13 @@ def page(results: Results) -> str:
     )
     return "\n".join(
         [
-            "# Results\n",
+            "# Results under the papers' protocol\n",
             "`python -m benchmarks.accuracy` makes this page, through the code of `informer "
             "benchmark`. "
             f"Each cell ran on {device}, with PyTorch {torch.__version__} and, unless stated, "
             "seed 0. "
+            "`informer` runs with `model.quantile_head` and `model.respect_zero` off, since the "
+            "papers score points alone. "
             "Scores are test MSE under the [papers' protocol](model.md#the-benchmark-protocol); "
             "[the model's page](model.md#what-the-results-show) reads them.\n",
             table(
@@ -192,7 +200,7 @@ def page(results: Results) -> str:
                 "All columns are forecast. PatchTST and DUET are the published figures in DUET's "
                 "repository. Coverage is of the 80% band. Seconds are CPU time for the cell, "
                 "with its scoring and baselines.",
-                "data | horizon | default | ridge | PatchTST | DUET | MAE | pinball | coverage | "
+                "data | horizon | informer | ridge | PatchTST | DUET | MAE | pinball | coverage | "
                 "seconds",
                 main_rows(results),
             ),
@@ -209,7 +217,7 @@ def page(results: Results) -> str:
                 "Other data and inputs",
                 "A backtest on realised future inputs flatters: in use, those inputs are "
                 "forecasts too.",
-                "data | horizon | default | ridge | seasonal naive | coverage",
+                "data | horizon | informer | ridge | seasonal naive | coverage",
                 (
                     [title, pred_len, *versus(results[cell(name, pred_len, **more)])]
                     for title, (name, pred_len, more) in OTHERS.items()
@@ -224,7 +232,7 @@ def page(results: Results) -> str:
             table(
                 "Against the paper's tables",
                 "ECL is its one target column, MT_320.",
-                "data | features | horizon | published Informer | default | ridge | seasonal "
+                "data | features | horizon | published Informer | informer | ridge | seasonal "
                 "naive | coverage",
                 (
                     [

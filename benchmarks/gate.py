@@ -31,7 +31,7 @@ GATES = {
 
 def realised(name: str, first: str) -> dict[str, float]:
     """Each policy's error, as a share of the error of never promoting."""
-    settings = parse_keywords({"paths": "linear"})
+    settings = parse_keywords({"preset": "informer", "paths": "linear"})
     whole = Source.named(Project.find(), f"{os.environ['INFORMER_DATA_MIRROR']}/{name}.csv").read(
         settings.data
     )

@@ -1,4 +1,4 @@
-"""Time to accuracy on ETTh1 at horizon 96: the `default` preset against NeuralForecast's PatchTST."""
+"""Time to accuracy on ETTh1 at horizon 96: the `informer` method against NeuralForecast's PatchTST."""
 
 import logging
 import os
@@ -15,7 +15,9 @@ from pipeline.workflows.benchmark import benchmark
 
 def ours() -> tuple[float, float]:
     result = benchmark(
-        Project.find(), {"data.source": "ETTh1", "window.pred_len": 96}, baselines=False
+        Project.find(),
+        {"data.source": "ETTh1", "window.pred_len": 96, "model.preset": "informer"},
+        baselines=False,
     )
     return result["mse"], result["train_seconds"] + result["test_seconds"]
 

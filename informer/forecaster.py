@@ -15,7 +15,7 @@ from informer.errors import ForecastWarning, InformerError
 from informer.evaluation import compare_tables, with_actuals
 from informer.methods import Method, parse_keywords
 from informer.model import Model, Prediction
-from informer.reading import read
+from informer.reading import read, require_plausible_inputs
 from informer.settings import Group, without_none
 
 Names = str | Sequence[str]
@@ -34,8 +34,9 @@ class Forecaster:
 
     Args:
         pred_len: The horizon: how many steps to forecast.
-        preset: The method: "default", "informer", "paper", "ridge", "seasonal_naive",
-            "last_value", or a subclass of `Method`, as the class or as "package.module:Class".
+        preset: The method: "default", "best", "informer", "trees", "classical", "pretrained",
+            "paper", "ridge", "seasonal_naive", "last_value", or a subclass of `Method`,
+            as the class or as "package.module:Class".
         quantiles: The quantiles to give beside the forecast.
         seq_len: The look-back: how many steps a forecast reads.
         time_column: The column or columns that hold time.
@@ -125,6 +126,7 @@ class Forecaster:
         quantiles: Sequence[float] | None = None,
         *,
         skip_ended: bool = False,
+        check_inputs: bool = True,
     ) -> pd.DataFrame:
         """Forecasts the steps after each series' last value.
 
@@ -136,11 +138,15 @@ class Forecaster:
             quantiles: Other quantiles than those of the settings.
             skip_ended: Whether to leave out a series whose whole forecast would lie before the
                 table's newest row, as the nightly forecast does.
+            check_inputs: Whether to refuse known-future inputs that cannot be in the units of
+                their history, such as a temperature in kelvin among ones in Celsius.
 
         Returns:
             The columns series, time, forecast, and one for each quantile, such as q10.
         """
         table = self._read(frame, future)
+        if check_inputs:
+            require_plausible_inputs(table, self.settings.window.pred_len)
         return _with_warnings(models.predict(self.model, table, quantiles, skip_ended=skip_ended))
 
     def backtest(

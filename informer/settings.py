@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from informer.errors import InformerError, unknown
 
+EVERY_COLUMN = "*"  # in data.bounds
 Item = TypeVar("Item")
 # What a value must be, by the type of pydantic's error.
 WANTED = {
@@ -93,7 +94,8 @@ class DataSettings(Group):
         None, description="A country or region, such as DE-BY, whose public holidays are an input."
     )
     bounds: dict[str, tuple[float | None, float | None]] = Field(
-        {}, description="The lowest and highest forecast of each column, as {load: [0, null]}."
+        {},
+        description="The lowest and highest forecast of a column, or of all as *: {load: [0, null]}.",
     )
 
     @model_validator(mode="after")
@@ -129,6 +131,17 @@ class ModelSettings(Group):
         "default", description="The method: a built-in name, or package.module:Class."
     )
     quantiles: OneOrMore[Level] = Field((0.1, 0.9), description="The quantiles to forecast.")
+
+    respect_zero: bool = Field(
+        True,
+        description="Whether a series that has never been negative stays at or above zero, and "
+        "one that is always zero at some time of day stays zero there.",
+    )
+
+    follow_shifts: bool = Field(
+        True,
+        description="Whether a level that has held for two days, far from all before, is kept.",
+    )
 
     @property
     def levels(self) -> list[float]:

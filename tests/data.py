@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 TINY = {"d_model": 8, "n_heads": 2, "d_ff": 16, "max_steps": 16, "batch_size": 16}
+TINY |= {"n_trees": 30, "n_samples": 6000}
 
 
 def hourly(rows=1000, seed=0, start="2024-01-01", freq="h", season=24, **range_options):

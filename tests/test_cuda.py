@@ -8,11 +8,12 @@ from informer import Forecaster
 from informer.nn import step
 from tests.data import TINY, hourly
 
+NETWORK = {"preset": "informer", "paths": "network"}
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, {"paths": "network"}, {"preset": "paper"}, {"preset": "ridge"}], ids=str
+    "settings", [{}, NETWORK, {"preset": "paper"}, {"preset": "ridge"}], ids=str
 )
 def test_a_model_trained_on_a_gpu_forecasts_the_same_on_a_cpu(settings, tmp_path):
     frame = hourly()
@@ -25,7 +26,7 @@ def test_a_model_trained_on_a_gpu_forecasts_the_same_on_a_cpu(settings, tmp_path
     )
 
 
-@pytest.mark.parametrize("settings", [{"paths": "network"}, {"preset": "paper"}], ids=str)
+@pytest.mark.parametrize("settings", [NETWORK, {"preset": "paper"}], ids=str)
 def test_a_captured_graph_trains_as_eager_steps_do(settings, monkeypatch):
     options = (
         TINY | settings | {"max_steps": 60, "dropout": 0, "attn": "full", "precision": "float32"}

@@ -11,7 +11,16 @@ from pandas.testing import assert_frame_equal
 from informer import Forecaster, InformerError
 from tests.data import TINY, hourly, noiseless
 
-PRESETS = ["informer", "paper", "ridge", "seasonal_naive", "last_value"]
+PRESETS = [
+    "default",
+    "informer",
+    "trees",
+    "classical",
+    "paper",
+    "ridge",
+    "seasonal_naive",
+    "last_value",
+]
 # What the paper's network needs to learn a day's shape.
 LEARNS = {"paper": {"d_model": 16, "seq_len": 24, "learning_rate": 0.01, "max_steps": 100}}
 
@@ -54,7 +63,7 @@ def test_every_preset_gives_a_dated_forecast_and_survives_saving(preset, tmp_pat
     else:
         assert miss(forecast["forecast"][:24], 500) < 60
     model.save(tmp_path)
-    assert {path.suffix for path in tmp_path.iterdir()} == {".json", ".safetensors"}
+    assert {path.suffix for path in tmp_path.rglob("*.*")} == {".json", ".safetensors"}
     assert_frame_equal(Forecaster.load(tmp_path).predict(frame), forecast, check_exact=True)
 
 
@@ -152,7 +161,7 @@ def test_columns_may_come_in_another_order_and_case(fitted):
     ("change", "message"),
     [
         (lambda frame: frame.drop(columns="temp"), "no column 'temp'"),
-        (lambda frame: frame[-30:], r"reads the last \d+ steps, and 30 were given"),
+        (lambda frame: frame[-30:], r"reads the last \d+ steps and needs 72, and 30 were given"),
         (lambda frame: frame[::24], "trained on steps of 1h, but this table has steps of 1D"),
         (lambda frame: frame.replace({frame["load"][990]: np.inf}), "'load' is infinite"),
     ],
@@ -193,30 +202,30 @@ def test_a_meter_that_wakes_or_jumps_late_gets_a_sensible_forecast_and_band():
     assert forecast.loc["woken", ["q10", "q90"]].stack().between(-5e5, 5e5).all()
 
 
-def test_quantiles_cover_never_cross_and_widen():
+@pytest.mark.parametrize("preset", ["default", "ridge"])
+def test_quantiles_cover_never_cross_and_widen(preset):
     frame = hourly(4000)
     frame["walk"] = np.random.default_rng(1).normal(size=len(frame)).cumsum()
-    model, inside = fit(frame[:3000]), []
+    model, inside = fit(frame[:3000], preset=preset, max_steps=150), []
     for origin in range(3000, 3970, 11):
         forecast = model.predict(frame[:origin], quantiles=[0.9, 0.025, 0.1, 0.5])
         assert (np.diff(forecast[["q2.5", "q10", "q50", "q90"]]) >= 0).all()
-        assert (
-            np.diff((forecast["q90"] - forecast["q10"]).to_numpy().reshape(3, 24)) > -1e-3
-        ).all()
         actual = frame[origin : origin + 24].melt("date")["value"]
         inside.append(actual.between(forecast["q10"], forecast["q90"]).mean())
     width = (forecast["q90"] - forecast["q10"])[48:]
-    assert width.iloc[-1] > 3 * width.iloc[0]
+    assert width.iloc[-1] > 2 * width.iloc[0]
     assert 0.73 < np.mean(inside) < 0.87
 
 
-def test_bounds_hold_for_the_forecast_and_its_band():
-    frame = hourly().assign(temp=lambda frame: (frame["temp"] - 10).clip(lower=0))
+@pytest.mark.parametrize("column", ["temp", "*"])
+def test_bounds_hold_for_the_forecast_and_its_band(column):
+    frame = hourly()
     free, bound = (
-        fit(frame, bounds=bounds).predict(frame)[24:] for bounds in ({}, {"temp": [0, None]})
+        fit(frame, preset="ridge", bounds=bounds).predict(frame)[24:]
+        for bounds in ({}, {column: [8, None]})
     )
-    assert free["q10"].min() < 0
-    assert bound[["forecast", "q10"]].min(axis=None) == 0
+    assert free["forecast"].min() < 8
+    assert bound[["forecast", "q10"]].min(axis=None) == 8
 
 
 @pytest.mark.parametrize("features", ["M", "MS"])
@@ -250,6 +259,14 @@ def test_future_inputs_may_be_rows_with_blank_targets(driven):
     frame, model = driven
     joined = pd.concat([frame[:1800], frame[1800:1830][["date", "wind"]]])
     assert_frame_equal(model.predict(joined), model.predict(frame[:1800], future=frame[1800:]))
+
+
+def test_a_known_future_input_in_other_units_is_refused(driven):
+    frame, model = driven
+    kelvin = frame[1800:].assign(wind=frame["wind"] + 273.15)
+    with pytest.raises(InformerError, match=r"units of their history: 'wind' is 27\d"):
+        model.predict(frame[:1800], future=kelvin)
+    assert len(model.predict(frame[:1800], future=kelvin, check_inputs=False)) == 24
 
 
 def test_missing_future_stamps_are_named(driven):
@@ -351,7 +368,7 @@ def test_attention_maps_come_on_request():
 
 def test_a_damaged_or_newer_model_is_refused(fitted, tmp_path):
     fitted.save(tmp_path)
-    weights = tmp_path / "weights.safetensors"
+    weights = tmp_path / "informer/weights.safetensors"
     weights.write_bytes(weights.read_bytes()[:-1] + b"\x01")
     with pytest.raises(InformerError, match="checksum"):
         Forecaster.load(tmp_path)

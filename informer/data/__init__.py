@@ -2,10 +2,20 @@
 
 from informer.data.clock import DAY, MINUTE, WEEK, YEAR, Clock, on_axis
 from informer.data.split import Part, Split, require_rows, rows_needed
-from informer.data.table import Flags, Rows, Schema, Table, Values, column_blocks, ranges
+from informer.data.table import (
+    FAULT_CODES,
+    Flags,
+    Rows,
+    Schema,
+    Table,
+    Values,
+    column_blocks,
+    ranges,
+)
 
 __all__ = [
     "DAY",
+    "FAULT_CODES",
     "MINUTE",
     "WEEK",
     "YEAR",

@@ -15,6 +15,8 @@ from informer.errors import InformerError, listed, unknown
 Rows = NDArray[np.int64]
 Values = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
+# What loggers write for "no value".
+FAULT_CODES = (-99, -99.9, -999, -999.9, -9999, -99999, -32768, 999.9, 9999, 99999, 32767, 65535)
 BLOCK_CELLS = 1 << 21
 
 

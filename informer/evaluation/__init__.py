@@ -1,6 +1,7 @@
 """How good forecasts are: one backtest, one scorer, and the quantiles that follow from errors."""
 
-from informer.evaluation.backtest import Backtest, backtest, sample_origins, summarise
+from informer.evaluation.backtest import Backtest, Validation, backtest, sample_origins, summarise
+from informer.evaluation.calibrated import Calibrated
 from informer.evaluation.calibration import Calibration
 from informer.evaluation.diagnostics import diagnose
 from informer.evaluation.scores import Points, scores, terms
@@ -18,8 +19,10 @@ from informer.evaluation.tables import (
 __all__ = [
     "BREAKDOWNS",
     "Backtest",
+    "Calibrated",
     "Calibration",
     "Points",
+    "Validation",
     "actuals",
     "as_naive",
     "backtest",

@@ -10,16 +10,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from informer.data import Rows, Values
+from informer.data import Flags, Rows, Values
 from informer.errors import InformerError
 from informer.evaluation.scores import Points, scores, terms
-from informer.features import Panel, Shape, evenly
+from informer.features import Panel, evenly
 from informer.methods import Method
 from informer.progress import progress_bar
 
 # Windows are counted for each series. These limits bound the memory of a batch, and of a sample.
 MOST_WINDOWS = 20_000
-VALUES_IN_A_BATCH, VALUES_IN_A_SAMPLE = 1_000_000, 4_000_000
+VALUES_IN_A_BATCH, VALUES_IN_A_SAMPLE = 1_000_000, 2_000_000
 LEAST_ORIGINS = 56  # of a sample, however wide the table: four for each day of a gate
 STANDARDISED = ("mae", "mse", "rmse", "mape", "mspe", "coverage", "pinball")
 IN_UNITS = ("mae", "mse", "rmse", "mape", "mspe")
@@ -46,6 +46,22 @@ class Backtest:
             quantiles=np.concatenate(quantiles) if quantiles else None,
         )
 
+    def at(self, origins: Rows) -> Self:
+        """The forecasts from some of its origins."""
+        places = self.origins.searchsorted(origins)
+        quantiles = self.all_quantiles[places]
+        return replace(self, origins=origins, point=self.point[places], quantiles=quantiles)
+
+    def with_levels(self, levels: Sequence[float]) -> Self:
+        """With some of its quantiles."""
+        places = [list(self.levels).index(level) for level in levels]
+        return replace(self, quantiles=self.all_quantiles[..., places], levels=levels)
+
+    @property
+    def all_quantiles(self) -> Values:
+        assert self.quantiles is not None, "a calibrated forecast has quantiles"
+        return self.quantiles
+
     @cached_property
     def actual(self) -> Values:
         return self.panel.actuals(self.origins, self.point.shape[-1])
@@ -71,6 +87,15 @@ class Backtest:
         """On the standardised scale."""
         sums = {name: term.sum((0, 1)) for name, term in terms(self.standardised()).items()}
         return np.asarray(scores(sums)["mae"])
+
+
+@dataclass(frozen=True)
+class Validation:
+    """A method's forecasts of the validation rows, from before it learned from them."""
+
+    forecasts: Backtest
+    counted: Flags  # (origins, series): the windows without a long gap behind them
+    evidence: float  # about how many of the windows share no target
 
 
 def backtest(
@@ -100,10 +125,13 @@ def _shaped(method: Method, values: Values, expected: tuple[int, ...]) -> Values
     return np.asarray(values, np.float64)
 
 
-def sample_origins(origins: Rows, shape: Shape) -> Rows:
-    """An even spread, which bounds the work and the memory that a wide table takes."""
+def sample_origins(origins: Rows, methods: Sequence[Method], least: int = 2) -> Rows:
+    """An even spread, which bounds the time that a slow method takes, and a wide table's memory."""
+    shape = methods[0].shape
     windows = min(MOST_WINDOWS, VALUES_IN_A_SAMPLE // shape.pred_len)
-    return evenly(origins, max(LEAST_ORIGINS, windows // shape.n_targets))
+    in_memory = max(LEAST_ORIGINS, windows // shape.n_targets)
+    in_time = max(least, min(method.most_origins for method in methods))
+    return evenly(origins, min(in_memory, in_time))
 
 
 def summarise(batches: Iterable[Backtest], *, in_units: bool = True) -> dict[str, float]:

@@ -7,7 +7,7 @@ that the next row confirms is no outlier, so a real shift of level is followed o
 import numpy as np
 import pandas as pd
 
-from informer.data import Flags, Values
+from informer.data import FAULT_CODES, Flags, Values
 
 LEAST_JUMPS = 20  # fewer say too little of what is usual
 LARGE_SHARE, COMMON_SHARE = 0.01, 0.05  # of the jumps, counted from the largest
@@ -16,8 +16,6 @@ LARGE_SHARE, COMMON_SHARE = 0.01, 0.05  # of the jumps, counted from the largest
 NEWEST_FACTOR, EARLIER_FACTOR = 2, 6
 COLLAPSED_SHARE = 0.15  # of the value before; a number that loses a digit has a tenth
 COLLAPSE_FACTOR = 1.5  # times a common jump
-# What loggers write for "no value". Unlike other outliers, these come in runs.
-FAULT_CODES = (-99, -99.9, -999, -999.9, -9999, -99999, -32768, 999.9, 9999, 99999, 32767, 65535)
 CODE_DISTANCE = 10  # in ranges of the middle 80% of the other values
 
 

@@ -3,16 +3,27 @@
 A window is named by its origin: the row of its first forecast step. It reads rows before that.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from informer.data import Clock, Flags, Part, Rows, Table, Values, column_blocks, ranges
+from informer.data import (
+    FAULT_CODES,
+    Clock,
+    Flags,
+    Part,
+    Rows,
+    Table,
+    Values,
+    column_blocks,
+    ranges,
+)
 from informer.features import seasons
 from informer.features.scaler import Scaler, channels, standardised
+from informer.features.shifts import Shift
 
 GOLDEN_RATIO = 0.6180339887498949  # its multiples cover a range evenly, and fall in with no season
 
@@ -44,6 +55,9 @@ class Panel:
     observed: Flags
     seasonal: NDArray[np.float32]  # the scaler's seasonal shape
     anomaly: NDArray[np.float32]  # values less spikes and that shape, with gaps filled likewise
+    first_negatives: Rows  # see the function of that name
+    shortfall: Values  # (groups,): the share of a look-back that is repeated, not measured
+    shifts: dict[tuple[int, int], Shift] = field(default_factory=dict)  # by group and target
 
     @classmethod
     def of(cls, table: Table, scaler: Scaler) -> Self:
@@ -69,7 +83,10 @@ class Panel:
             latest = np.maximum.accumulate(np.where(sources, np.arange(len(sources)), 0))
             values[channel] = np.nan_to_num(values[channel, latest])
             anomaly[channel] = np.nan_to_num(anomaly[channel, latest])
-        return cls(table, scaler, n_known, values, observed, seasonal, anomaly)
+        arrays = values, observed, seasonal, anomaly
+        return cls(
+            table, scaler, n_known, *arrays, first_negatives(table), np.zeros(len(table.ids))
+        )
 
     @property
     def n_targets(self) -> int:
@@ -129,6 +146,16 @@ class Panel:
             has_target = values_before[origins + shape.pred_len] > values_before[origins]
             usable[target, origins] = clean & has_target
         return usable
+
+
+def first_negatives(table: Table) -> Rows:
+    """(groups, targets): the row of each series' first negative value, or one past the table's end."""
+    targets = table.values[:, : len(table.schema.targets)]
+    firsts = np.full((len(table.ids), targets.shape[1]), len(targets))
+    for column in np.flatnonzero((targets < 0).any(0)):
+        (rows,) = np.nonzero((targets[:, column] < 0) & ~np.isin(targets[:, column], FAULT_CODES))
+        np.minimum.at(firsts[:, column], table.group_of(rows), rows)
+    return firsts
 
 
 def windows(array: NDArray[Any], origins: Rows, start: int, stop: int) -> NDArray[Any]:

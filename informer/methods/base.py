@@ -1,10 +1,11 @@
 """The interface of every way of forecasting."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from informer.data import Rows, Split, Values
 from informer.features import Panel, Shape
@@ -38,6 +39,7 @@ class Method(ABC):
     Settings: ClassVar[type[ModelSettings]] = ModelSettings
     Training: ClassVar[type[TrainSettings]] = TrainSettings
     abilities: ClassVar[Abilities] = Abilities()
+    requirements: tuple[str, ...] = ()  # what serving it takes, beyond the usual packages
 
     def __init__(self, settings: ModelSettings, train: TrainSettings, shape: Shape) -> None:
         super().__init__()
@@ -46,6 +48,8 @@ class Method(ABC):
         self.shape = shape
         self.device = "cpu"
         self.tracker = Tracker()
+        self.metrics: dict[str, float] = {}  # what a fit found, for the run in MLflow
+        self.validation: Any = None  # an ensemble leaves the `Validation` that its fit has made
 
     @classmethod
     def lookback(cls, season: int, pred_len: int) -> int:
@@ -56,6 +60,21 @@ class Method(ABC):
     def start_token(cls, seq_len: int) -> int:
         """The steps that start a decoder, unless `window.label_len` is set."""
         return 0
+
+    @classmethod
+    def suits(cls, shape: Shape) -> bool:
+        """Whether it is worth an ensemble's time on data of this shape."""
+        return True
+
+    @property
+    def longest_context(self) -> int:
+        """The most rows before an origin that `predict` reads. It is sure only of `seq_len`."""
+        return self.shape.seq_len
+
+    @property
+    def most_origins(self) -> int:
+        """How many origins it can afford to forecast, for validation or for the gate."""
+        return sys.maxsize
 
     @abstractmethod
     def fit(self, panel: Panel, split: Split) -> None:

@@ -8,6 +8,16 @@ from informer.features import Panel, Shape
 from informer.methods.catalogue import method_class
 from informer.settings import Settings
 
+SEASONS_READ = 28  # for hourly data, four weeks
+MOST_STEPS_READ = 1344  # solving the linear path takes cubic time
+
+
+def long_lookback(season: int, pred_len: int) -> int:
+    """28 seasons or, where those are short, four horizons of 112 to 672 steps in all."""
+    at_least = min(max(4 * pred_len, 112), 672)
+    at_most = max(MOST_STEPS_READ, 2 * season)
+    return min(max(SEASONS_READ * season, at_least), at_most)
+
 
 def choose_shape(settings: Settings, panel: Panel, split: Split) -> Shape:
     window, method = settings.window, method_class(settings.model.preset)

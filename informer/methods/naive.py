@@ -15,24 +15,28 @@ def repeat(panel: Panel, origins: Rows, period: int, pred_len: int) -> Values:
     return panel.history(origins, period)[..., np.arange(pred_len) % period]
 
 
-class SeasonalNaive(Method):
-    """Repeats the last season: for hourly data, yesterday."""
-
-    @property
-    def period(self) -> int:
-        return min(self.shape.season, self.shape.seq_len)
+class Untrained(Method):
+    """A method that has nothing to learn, and so nothing to save."""
 
     def fit(self, panel: Panel, split: Split) -> None:
-        """There is nothing to learn, and so nothing to save or load."""
-
-    def predict(self, panel: Panel, origins: Rows, levels: Sequence[float]) -> Forecast:
-        return Forecast(repeat(panel, origins, self.period, self.shape.pred_len))
+        pass
 
     def save(self, folder: Path) -> None:
         pass
 
     def load(self, folder: Path) -> None:
         pass
+
+
+class SeasonalNaive(Untrained):
+    """Repeats the last season: for hourly data, yesterday."""
+
+    @property
+    def period(self) -> int:
+        return min(self.shape.season, self.shape.seq_len)
+
+    def predict(self, panel: Panel, origins: Rows, levels: Sequence[float]) -> Forecast:
+        return Forecast(repeat(panel, origins, self.period, self.shape.pred_len))
 
 
 class LastValue(SeasonalNaive):

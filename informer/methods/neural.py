@@ -39,17 +39,20 @@ class NeuralMethod(TorchMethod):
 
     def fit(self, panel: Panel, split: Split) -> None:
         windows = Windows(panel, self.device)
-        validation, predict = self.samples(windows, split.validation), self.predictor(windows)
+        validation = self.samples(windows, split.validation)
         size = JOINT_SAMPLES_IN_A_BATCH if self.joint else SERIES_IN_A_BATCH
         batches = validation.batches(VALIDATION_SAMPLES, size)
-        count = sum(validation.mask(batch).sum() for batch in batches)
-
-        def validation_mse() -> float:
-            squares = sum(validation.error(predict, batch).square().sum() for batch in batches)
-            return float(squares / count)
-
+        score = self.validation_score(validation, batches)
         samples = self.samples(windows, split.train)
-        self._train(samples, validation_mse, self.train_settings, self.tracker)
+        self._train(samples, score, self.train_settings, self.tracker)
+
+    def validation_score(self, samples: Samples, batches: list[Batch]) -> Callable[[], float]:
+        """What chooses the best round: the mean squared error."""
+        predict = self.predictor(samples.windows)
+        count = sum(samples.mask(batch).sum() for batch in batches)
+        return lambda: float(
+            sum(samples.error(predict, batch).square().sum() for batch in batches) / count
+        )
 
     def refit(self, panel: Panel, split: Split) -> None:
         """Goes on from the present weights, briefly and gently."""

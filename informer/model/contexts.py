@@ -9,20 +9,41 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from informer.data import Flags, Rows, Table, ranges
-from informer.features import Shape, lone_outliers, windows
+from informer.data import DAY, WEEK, Clock, Flags, Rows, Table, ranges
+from informer.features import Panel, Shape, lone_outliers, shifts, windows
+from informer.methods import Method
 
-LOOKBACKS_KEPT = 2  # a gap at the start of the look-back is filled from the rows before it
+LEAST_DAYS = 3
 
 
-def cut_contexts(table: Table, groups: Rows, origins: Rows, shape: Shape) -> Table:
-    """Each group of the result ends in exactly `pred_len` rows without targets or past inputs."""
-    firsts = np.maximum(table.starts[groups], origins - LOOKBACKS_KEPT * shape.seq_len)
+def rows_kept(method: Method) -> int:
+    """One more look-back than it reads, since a gap is filled from the rows before it."""
+    return method.longest_context + method.shape.seq_len
+
+
+def least_history(shape: Shape) -> int:
+    """The fewest rows that a series is forecast from: three days, or three steps if those are longer."""
+    day = shape.season if shape.clock.numeric else shape.clock.steps(DAY)
+    return min(shape.seq_len, LEAST_DAYS * max(1, day))
+
+
+def cut_contexts(table: Table, groups: Rows, origins: Rows, method: Method) -> Table:
+    """Each group of the result ends in exactly `pred_len` rows without targets or past inputs.
+
+    A history that is shorter than the look-back is repeated backwards, to fill it.
+    """
+    shape, starts = method.shape, table.starts[groups]
+    firsts = np.maximum(starts, origins - rows_kept(method)).clip(max=origins - shape.seq_len)
     lengths = origins + shape.pred_len - firsts
     rows = ranges(firsts, origins + shape.pred_len)
     ahead = rows >= np.repeat(origins, lengths)
     beyond = rows >= np.repeat(table.starts[groups + 1], lengths)  # rows that the table lacks
+    before = rows < np.repeat(starts, lengths)
     rows[beyond] = 0
+    if before.any():
+        start = np.repeat(starts, lengths)[before]
+        period = np.repeat(_whole_cycles(origins - starts, shape), lengths)[before]
+        rows[before] = start + (rows[before] - start) % period
 
     values = table.values[rows]
     values[ahead, : len(table.schema.targets + table.schema.past)] = np.nan
@@ -33,6 +54,10 @@ def cut_contexts(table: Table, groups: Rows, origins: Rows, shape: Shape) -> Tab
     coming = {last: shape.clock.after(last, shape.pred_len) for last in last_times.unique()}
     stamps = [coming[last] for last in last_times]
     times.iloc[np.flatnonzero(ahead)] = stamps[0].append(stamps[1:])
+    if before.any():
+        short = zip(starts[firsts < starts], (starts - firsts)[firsts < starts], strict=True)
+        stamps = [_stamps_before(table.times[start], count, shape.clock) for start, count in short]
+        times.iloc[np.flatnonzero(before)] = stamps[0].append(stamps[1:])
     return replace(
         table,
         ids=tuple(table.ids[group] for group in groups),
@@ -40,6 +65,21 @@ def cut_contexts(table: Table, groups: Rows, origins: Rows, shape: Shape) -> Tab
         times=pd.DatetimeIndex(times, name=None),
         values=values,
     )
+
+
+def _whole_cycles(lengths: Rows, shape: Shape) -> Rows:
+    """Each length, cut to whole weeks or else whole seasons, so that a repeat keeps its phase."""
+    week = max(shape.season, 0 if shape.clock.numeric else shape.clock.steps(WEEK))
+    cycles = np.where(lengths >= week, week, np.where(lengths >= shape.season, shape.season, 1))
+    return np.asarray(lengths // cycles * cycles)
+
+
+def _stamps_before(first: pd.Timestamp, count: int, clock: Clock) -> pd.DatetimeIndex:
+    closed = round(WEEK / clock.seconds) if clock.open_share < 1 else 0
+    early = first.tz_localize(None) - (round(count / clock.open_share) + closed + 2) * clock.offset
+    early = early.tz_localize(first.tz, ambiguous=True, nonexistent="shift_forward")
+    grid = clock.grid(early - 2 * clock.offset, end=first)
+    return pd.DatetimeIndex(grid[grid < first][-count:])
 
 
 def origins_of(contexts: Table, shape: Shape) -> Rows:
@@ -64,6 +104,38 @@ def without_outliers(contexts: Table, shape: Shape) -> tuple[Table, list[str]]:
         )
         values[row, column] = np.nan
     return replace(contexts, values=values), described
+
+
+def without_shifts(panel: Panel, shape: Shape) -> Panel:
+    """With each recent shift of level undone, and noted in `shifts` for the forecast to redo."""
+    contexts, day = panel.table, shape.season if shape.clock.numeric else shape.clock.steps(DAY)
+    if day < shifts.LEAST_STEPS_IN_A_DAY or day > shape.seq_len:
+        return panel
+    origins, steps = origins_of(contexts, shape), shape.seq_len // day * day
+    values, seasonal = (
+        windows(each, origins, -steps, 0) for each in (panel.values, panel.seasonal)
+    )
+    daily = (values - seasonal).reshape(-1, steps // day, day).mean(-1)
+    days = shifts.days_since_shift(daily).reshape(len(origins), -1)
+    # Where a known-future input has shifted too, as on holidays, the model has its explanation.
+    days[days[:, shape.n_channels - shape.n_known :].any(1)] = 0
+
+    found = {}
+    for group, target in np.argwhere(days[:, : shape.n_targets]):
+        own = values[group, target], seasonal[group, target]
+        if shift := shifts.measure_shift(*own, days[group, target] * day, day):
+            found[group, target] = shift
+    if not found:
+        return panel
+    undone = contexts.values.copy()
+    for (group, target), shift in found.items():
+        scaled = seasonal[group, target, -shift.steps - day :] + shift.old_level
+        new = slice(-shift.steps, None)
+        # The day before, which may be mixed, is left at its usual values.
+        scaled[day:] = shift.undo(values[group, target, new], seasonal[group, target, new])
+        mean, std = panel.scaler.mean[group, target], panel.scaler.std[group, target]
+        undone[origins[group] - len(scaled) : origins[group], target] = scaled * std + mean
+    return replace(Panel.of(replace(contexts, values=undone), panel.scaler), shifts=found)
 
 
 def missing_inputs(contexts: Table, shape: Shape) -> Flags:

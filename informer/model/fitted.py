@@ -5,20 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
 import pandas as pd
 
 from informer.data import Part, Rows, Schema, Split, Table
 from informer.errors import InformerError, listed
-from informer.evaluation import Backtest, Calibration, backtest, sample_origins, summarise
-from informer.features import Panel, Scaler, Shape
+from informer.evaluation import Backtest, Calibrated, Calibration, sample_origins, summarise
+from informer.features import Panel, Scaler, Shape, first_negatives
 from informer.methods import BASELINES, Method, choose_shape, method_class
+from informer.model.finishing import finished
 from informer.progress import Tracker
-from informer.settings import Settings
+from informer.settings import EVERY_COLUMN, Settings
 
 logger = logging.getLogger(__name__)
-
-SAME_FORECAST = 1e-3  # in deviations
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,7 @@ class Model:
     method: Method
     calibration: Calibration
     seen_until: dict[str, str]  # for each group, the last row that anything was learned from
+    negative: list[str]  # the series that had a negative value by then
     validation: dict[str, float]  # scores from before the model caught up with those rows
 
     @classmethod
@@ -47,7 +46,7 @@ class Model:
         With `catch_up`, it then learns from those too. The method is never given held-out rows.
         """
         table.require_finite()
-        table.schema.require_columns(settings.data.bounds)
+        table.schema.require_columns(settings.data.bounds.keys() - {EVERY_COLUMN})
         table, split = split.without_held_out(table)
         scaler = scaler or Scaler.fit(table, split.train.ends, settings.data.holidays)
         panel = Panel.of(table, scaler)
@@ -55,20 +54,21 @@ class Model:
         method = method_class(settings.model.preset)(settings.model, settings.train, shape)
         method.tracker = tracker or Tracker()
         _name_unused_inputs(method, table.schema)
-        method.fit(panel, split)
-
-        usable = panel.trainable(split.validation, shape)
-        all_origins = np.flatnonzero(usable.any(0))
-        origins, levels = sample_origins(all_origins, shape), settings.model.levels
-        validation_forecasts = Backtest.joined(backtest(method, panel, origins, levels))
-        _require_sound(method, validation_forecasts)
-        counted = usable[:, origins].T
-        calibration = Calibration.fit(validation_forecasts, counted, len(all_origins), shape)
-        model = cls(settings, table.schema, scaler, method, calibration, _last_rows(table), {})
-        validation = summarise([model._finished(validation_forecasts)])
+        calibrated, validation = Calibrated.fit(method, panel, split)
+        forecasts = validation.forecasts.with_levels(settings.model.levels)
+        scores = summarise([finished(forecasts, settings, shape, negative_before=[])])
         if catch_up:
             method.refit(panel, split)
-        return replace(model, validation=validation)
+        return cls(
+            settings=settings,
+            schema=table.schema,
+            scaler=scaler,
+            method=method,
+            calibration=calibrated.calibration,
+            seen_until=_last_rows(table),
+            negative=_negative_series(table),
+            validation=scores,
+        )
 
     def refit(self, table: Table) -> Self:
         """Lets the method learn from all of `table`. Its choices and its calibration stay."""
@@ -84,7 +84,8 @@ class Model:
         seen_until = dict(self.seen_until)
         for group, last in _last_rows(table).items():
             seen_until[group] = max(last, seen_until.get(group, last), key=pd.Timestamp)
-        return replace(self, seen_until=seen_until)
+        negative = sorted({*self.negative, *_negative_series(table)})
+        return replace(self, seen_until=seen_until, negative=negative)
 
     @property
     def name(self) -> str:
@@ -104,28 +105,18 @@ class Model:
     ) -> Iterator[Backtest]:
         """Forecasts from each origin, in batches, with quantiles and within the bounds."""
         levels = self.settings.model.levels if levels is None else levels
-        return map(self._finished, backtest(self.method, panel, origins, levels))
+        batches = Calibrated(self.method, self.calibration).backtest(panel, origins, levels)
+        return (finished(batch, self.settings, self.shape, self.negative) for batch in batches)
 
     def backtest_sample(self, panel: Panel, part: Part) -> Backtest:
         """Forecasts of the windows in `part`, or of an even spread of them."""
-        origins = sample_origins(panel.origins(part, self.shape), self.shape)
+        origins = sample_origins(panel.origins(part, self.shape), [self.method])
         return Backtest.joined(self.backtest(panel, origins))
 
-    def _finished(self, raw: Backtest) -> Backtest:
-        point, quantiles = raw.point, raw.quantiles
-        if quantiles is None:
-            quantiles = self.calibration.quantiles(raw, raw.levels, self.shape)
-        if bounds := self.settings.data.bounds:
-            limits = np.array(
-                [bounds.get(name, (None, None)) for name in self.schema.targets], float
-            )
-            low = np.nan_to_num(limits[:, :1], nan=-np.inf)  # (series, 1)
-            high = np.nan_to_num(limits[:, 1:], nan=np.inf)
-            point, quantiles = (
-                point.clip(low, high),
-                quantiles.clip(low[..., None], high[..., None]),
-            )
-        return replace(raw, point=point, quantiles=quantiles)
+
+def _negative_series(table: Table) -> list[str]:
+    negative = (first_negatives(table) < len(table.values)).ravel()
+    return [name for name, is_negative in zip(table.series, negative, strict=True) if is_negative]
 
 
 def _last_rows(table: Table) -> dict[str, str]:
@@ -141,33 +132,3 @@ def _name_unused_inputs(method: Method, schema: Schema) -> None:
         unused += schema.future
     if unused and method.settings.preset not in BASELINES:
         logger.info("%s does not use the inputs %s.", method.settings.preset, listed(unused))
-
-
-def _require_sound(method: Method, validation_forecasts: Backtest) -> None:
-    """A method that reads what it should forecast would score well, win the gate, and then fail."""
-    name, shape = method.settings.preset, method.shape
-    if not np.isfinite(validation_forecasts.point).all():
-        raise InformerError(f"{name} gave forecasts that are not finite on the validation rows.")
-    panel, origin = validation_forecasts.panel, validation_forecasts.origins[-1:]
-    group = panel.table.group_of(origin)
-    rows = slice(origin[0] - shape.seq_len, origin[0] + shape.pred_len)
-    window = replace(
-        panel.table,
-        ids=(panel.table.ids[group[0]],),
-        starts=np.array([0, shape.seq_len + shape.pred_len]),
-        times=panel.table.times[rows],
-        values=panel.table.values[rows],
-    )
-    blanked = window.values.copy()
-    blanked[shape.seq_len :, : len(window.schema.targets + window.schema.past)] = np.nan
-    scaler, origin = panel.scaler.covering(window, window.ends), np.array([shape.seq_len])
-    with_future, without = (
-        next(backtest(method, Panel.of(table, scaler), origin, validation_forecasts.levels)).point
-        for table in (window, replace(window, values=blanked))
-    )
-    tolerance = SAME_FORECAST * scaler.std[:, : shape.n_targets, None]
-    if not (np.abs(with_future - without) <= tolerance).all():
-        raise InformerError(
-            f"{name} forecasts otherwise once the rows from the origin on are hidden. It must read "
-            "none of them but the known-future inputs, and give the same forecast on every call."
-        )

@@ -1,6 +1,7 @@
 """Turns a model that was saved in format 1 into format 2. The stored folder is never changed.
 
 Format 1 kept the method and the calibration in one file, and called `informer` "default".
+What it lacked is switched off, so that its forecasts stay as they were.
 """
 
 import shutil
@@ -28,13 +29,16 @@ def upgrade(old: Path, facts: dict[str, Any], new: Path) -> dict[str, Any]:
         "width": stored.pop("intervals.width"),
         "offsets": stored.pop("intervals.errors"),
     }
+    calibration["stretch"] = np.ones((2, facts["shape"]["n_targets"]))
     save_file(calibration, new / "calibration.safetensors")
 
     weights = {name.removeprefix("method."): array for name, array in stored.items()}
     weights = {RENAMED.get(name, name): array for name, array in weights.items()}
     settings, shape = facts["settings"], facts["shape"]
+    settings["model"] |= {"respect_zero": False, "follow_shifts": False}
     if settings["model"]["preset"] == "default":
         settings["model"]["preset"] = "informer"
+        settings["model"]["quantile_head"] = False
         # What validation chose was not stored. Zeros stand for that, and a refit chooses again.
         unchosen = {
             "linear.history.shares": (2, 3, 5),
@@ -44,4 +48,4 @@ def upgrade(old: Path, facts: dict[str, Any], new: Path) -> dict[str, Any]:
         weights |= {name: np.zeros(size, np.float32) for name, size in unchosen.items()}
     save_file(weights, new / "weights.safetensors")
     del shape["n_marks"]
-    return facts
+    return facts | {"negative": []}

@@ -1,7 +1,7 @@
 """Dated forecasts from given origins of a table, with all that was left out of them named."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -9,8 +9,15 @@ import pandas as pd
 from informer.data import Flags, Rows, Table, Values
 from informer.errors import InformerError, listed
 from informer.evaluation import Backtest, quantile_name
-from informer.features import Panel, windows
-from informer.model.contexts import cut_contexts, missing_inputs, origins_of, without_outliers
+from informer.features import Panel, first_negatives, windows
+from informer.model.contexts import (
+    cut_contexts,
+    least_history,
+    missing_inputs,
+    origins_of,
+    without_outliers,
+    without_shifts,
+)
 from informer.model.fitted import Model
 from informer.settings import ModelSettings
 
@@ -22,6 +29,7 @@ class Prediction:
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)
     left_out: dict[str, list[str]] = field(default_factory=dict)  # the series, by the reason
     set_aside: list[str] = field(default_factory=list)  # the values that were taken for missing
+    short: list[str] = field(default_factory=list)  # with less history than the look-back
 
     def leave_out(self, names: Iterable[str], reason: str) -> None:
         if named := list(dict.fromkeys([*self.left_out.get(reason, []), *map(str, names)])):
@@ -34,6 +42,9 @@ class Prediction:
             f"Not forecast, with {reason}: {listed(names, MOST_NAMED)}."
             for reason, names in self.left_out.items()
         ]
+        if self.short:
+            names = listed(self.short, MOST_NAMED)
+            notes.append(f"Forecast from a short history, with a wider band: {names}.")
         if self.set_aside:
             values = listed(self.set_aside, MOST_NAMED)
             notes.append(f"Set aside as implausible, and treated as missing: {values}.")
@@ -71,10 +82,10 @@ def _latest_panel(model: Model, table: Table, result: Prediction, skip_ended: bo
     groups = np.flatnonzero(long_enough(model, table, np.arange(len(ids)), table.ends, result))
     if not len(groups):
         raise InformerError(
-            f"The model reads the last {shape.seq_len} steps, and {table.lengths.max()} were "
-            "given; pass more history."
+            f"The model reads the last {shape.seq_len} steps and needs {least_history(shape)}, and "
+            f"{table.lengths.max()} were given; pass more history."
         )
-    contexts = cut_contexts(table, groups, table.ends[groups], shape)
+    contexts = cut_contexts(table, groups, table.ends[groups], model.method)
     ended = np.asarray(contexts.times[contexts.starts[1:] - 1] <= table.last_time)
     missing = missing_inputs(contexts, shape)
     lacking = np.asarray(missing.any((1, 2)))
@@ -103,10 +114,10 @@ def _missing_inputs_error(contexts: Table, context: int, missing: Flags) -> Info
 def long_enough(
     model: Model, table: Table, groups: Rows, origins: Rows, result: Prediction
 ) -> Flags:
-    """Which origins have a whole look-back before them. The others are named in `result`."""
-    seq_len = model.shape.seq_len
-    enough = origins - table.starts[groups] >= seq_len
-    result.leave_out(np.array(table.ids)[groups[~enough]], f"fewer than {seq_len} steps of history")
+    """Which origins have enough history before them. The others are named in `result`."""
+    least = least_history(model.shape)
+    enough = origins - table.starts[groups] >= least
+    result.leave_out(np.array(table.ids)[groups[~enough]], f"fewer than {least} steps of history")
     return enough
 
 
@@ -125,7 +136,26 @@ def context_panel(
     contexts.require_finite()
     contexts, set_aside = without_outliers(contexts, model.shape)
     result.set_aside = list(dict.fromkeys(result.set_aside + set_aside))
-    return Panel.of(contexts, model.scaler.covering(table, origins[kept], groups[kept]))
+    groups, origins = groups[kept], origins[kept]
+    scaler, seq_len = model.scaler.covering(table, origins, groups), model.shape.seq_len
+    shortfall = (1 - (origins - table.starts[groups]) / seq_len).clip(0)
+    (short,) = np.nonzero(shortfall)
+    if len(short):  # a few days show their daily shape only once they are repeated
+        shapes = scaler.shapes.copy()
+        shapes[short] = model.scaler.covering(
+            contexts, origins_of(contexts, model.shape)[short], short
+        ).shapes
+        scaler = replace(scaler, shapes=shapes)
+        result.short = list(
+            dict.fromkeys([*result.short, *(contexts.ids[i] or "the table" for i in short)])
+        )
+    panel = Panel.of(contexts, scaler)
+    # A negative value may lie before the context, and one in it may have been set aside.
+    earlier = first_negatives(table)[groups] < (origins - seq_len)[:, None]
+    negatives = np.where(earlier, 0, panel.first_negatives)
+    if model.settings.model.follow_shifts:
+        panel = without_shifts(panel, model.shape)
+    return replace(panel, first_negatives=negatives, shortfall=shortfall)
 
 
 def forecast_contexts(
@@ -135,9 +165,8 @@ def forecast_contexts(
     shape, contexts = model.shape, panel.table
     origins = origins_of(contexts, shape)
     forecasts = Backtest.joined(model.backtest(panel, origins, levels))
-    assert forecasts.quantiles is not None
     # (series, pred_len, 1 + levels), where the series of one context follow each other
-    values = np.concatenate([forecasts.point[..., None], forecasts.quantiles], -1)
+    values = np.concatenate([forecasts.point[..., None], forecasts.all_quantiles], -1)
     values = values.reshape(-1, shape.pred_len, 1 + len(levels))
 
     observed = windows(panel.observed[: shape.n_targets], origins, -shape.seq_len, 0)

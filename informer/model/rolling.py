@@ -11,7 +11,7 @@ import pandas as pd
 from informer.data import Clock, Rows, Split, Table, rows_needed
 from informer.errors import InformerError
 from informer.evaluation import actuals
-from informer.model.contexts import LOOKBACKS_KEPT, cut_contexts, missing_inputs
+from informer.model.contexts import cut_contexts, missing_inputs, rows_kept
 from informer.model.fitted import Model
 from informer.model.prediction import Prediction, context_panel, forecast_contexts, long_enough
 from informer.progress import progress_bar
@@ -83,13 +83,13 @@ def _forecasts(
     enough = long_enough(model, table, every_group, every_origin, result)
     every_origin, every_group = every_origin[enough], every_group[enough]
 
-    context_values = (LOOKBACKS_KEPT * shape.seq_len + shape.pred_len) * shape.n_channels
+    context_values = (rows_kept(model.method) + shape.pred_len) * shape.n_channels
     size = max(1, VALUES_AT_A_TIME // context_values)
     with progress_bar("Origins", len(every_origin)) as progress:
         for first in range(0, len(every_origin), size):
             groups, origins = every_group[first : first + size], every_origin[first : first + size]
             progress.update(len(origins))
-            contexts = cut_contexts(table, groups, origins, shape)
+            contexts = cut_contexts(table, groups, origins, model.method)
             lacking = np.asarray(missing_inputs(contexts, shape).any((1, 2)))
             result.leave_out(_windows(table, origins[lacking]), "no known-future inputs")
             if lacking.all():

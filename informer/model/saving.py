@@ -8,9 +8,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from safetensors.numpy import load_file, save_file
-
 from informer.data import Schema
 from informer.errors import InformerError
 from informer.evaluation import Calibration
@@ -30,8 +27,7 @@ def save(model: Model, folder: Path) -> None:
         if taken := [name for name in (FACTS, SCALER, CALIBRATION) if (own / name).exists()]:
             raise InformerError(f"{model.name} cannot save a file as {taken[0]}; rename it.")
         model.scaler.save(own / SCALER)
-        arrays = vars(model.calibration).items()
-        save_file({name: np.ascontiguousarray(array) for name, array in arrays}, own / CALIBRATION)
+        model.calibration.save(own / CALIBRATION)
         files = sorted(
             path.relative_to(own).as_posix() for path in own.rglob("*") if path.is_file()
         )
@@ -46,6 +42,7 @@ def save(model: Model, folder: Path) -> None:
         "schema": model.schema.to_json(),
         "shape": {name: size for name, size in model.shape._asdict().items() if name != "clock"},
         "seen_until": model.seen_until,
+        "negative": model.negative,
         "validation": model.validation,
     }
     (folder / FACTS).write_text(json.dumps(facts, indent=1))
@@ -82,8 +79,9 @@ def _read(folder: Path, facts: dict[str, Any], device: str) -> Model:
         schema=schema,
         scaler=Scaler.load(folder / SCALER),
         method=method,
-        calibration=Calibration(**load_file(folder / CALIBRATION)),
+        calibration=Calibration.load(folder / CALIBRATION),
         seen_until=facts["seen_until"],
+        negative=facts["negative"],
         validation=facts["validation"],
     )
 

@@ -10,20 +10,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from informer.data.clock import DAY
-from informer.data.table import Flags, Rows, Table, Values
+from informer.data.table import FAULT_CODES, Flags, Rows, Table, Values
 from informer.errors import InformerError, listed
 
 LEAST_HISTORY = 12  # values; fewer say too little of what is usual
-UNSETTLED_DAYS = (
-    14  # the newest, which set no record, so that one bad night does not excuse the next
-)
+UNSETTLED_DAYS = 14  # the newest set no record, so that one bad night does not excuse the next
 REACH = 1.5  # how far beyond its history's range a value may lie, in widths of that range
 BURST_REACH = 30  # the same for what is mostly at its lowest, such as rain or a discount
 BURST_SHARE = 0.25  # of its range, within which such an input usually stays
 FEW_LEVELS = 12  # an input with no more is planned, and may be at a higher one for half the time
 FAINT_FACTOR = 30  # by which a whole day's peak may lie below the lowest of the history's
 RECORD_JUMP = 1.5  # times the history's largest change from one step to the next
-FAULT_CODES = (-99, -99.9, -999, -999.9, -9999, -99999)
+NEGATIVE_CODES = [code for code in FAULT_CODES if code < 0]  # the others may be real loads
 # Factor and offset: Fahrenheit to Celsius and back. Kelvin needs no entry, being out of all reach.
 TEMPERATURE_SCALES = ((5 / 9, -160 / 9), (9 / 5, 32))
 LEAST_DEGREES = 20  # between the two scales, from -15 degrees Celsius upwards
@@ -87,7 +85,7 @@ def describe_input(table: Table, found: Implausible) -> str:
 
 
 def _without_faults(history: Values) -> Values:
-    return np.where(np.isin(history, FAULT_CODES) | np.isinf(history), np.nan, history)
+    return np.where(np.isin(history, NEGATIVE_CODES) | np.isinf(history), np.nan, history)
 
 
 def _settled(history: Values, day: int) -> Values:
@@ -102,7 +100,7 @@ def _out_of_reach(values: Values, history: Values) -> Flags:
     in_bursts = high > low and usual - low <= BURST_SHARE * (high - low)
     above = values > high + width * (BURST_REACH if in_bursts else REACH)
     below = values < low - width * REACH
-    code = np.isin(values, FAULT_CODES) & (values < low)
+    code = np.isin(values, NEGATIVE_CODES) & (values < low)
     return np.asarray(((above | below) & (width > 0)) | code | np.isinf(values))
 
 

@@ -14,6 +14,7 @@ from informer.model import Model
 from pipeline.params import GateSettings
 
 MOST_DAYS = 14
+LEAST_ORIGINS = 2 * MOST_DAYS  # however slow a method is
 LEAST_ERROR = 0.02  # in deviations: a dead series has errors near zero, and their ratio is noise
 
 
@@ -52,7 +53,7 @@ def compare(challenger: Model, champion: Model, table: Table) -> Comparison:
     if not len(origins):
         return NOTHING_TO_COMPARE
     new, old = (
-        Backtest.joined(model.backtest(panel, origins, levels=[]))
+        Backtest.joined(model.backtest(panel, origins, challenger.settings.model.levels))
         for model, panel in zip(models, panels, strict=True)
     )
     return weigh(new, old)
@@ -61,11 +62,16 @@ def compare(challenger: Model, champion: Model, table: Table) -> Comparison:
 def shared_origins(models: Sequence[Model], panel: Panel, part: Part) -> Rows:
     """A sample of the windows in `part` for which every model has its look-back."""
     longest = max((model.shape for model in models), key=lambda shape: shape.seq_len)
-    return sample_origins(panel.origins(part, longest), longest)
+    return sample_origins(
+        panel.origins(part, longest), [model.method for model in models], LEAST_ORIGINS
+    )
 
 
 def weigh(new: Backtest, old: Backtest) -> Comparison:
-    """Of forecasts from the same origins. Each series counts the same, and so does each day."""
+    """Of forecasts with the same origins and levels. Each series counts the same, and each day.
+
+    The error is the pinball loss of the quantiles, and of the point forecast as a median.
+    """
     table, origins, pred_len = new.panel.table, new.origins, new.point.shape[-1]
     targets = [name for name in table.schema.targets if name in old.panel.table.schema.targets]
     if not targets:
@@ -77,14 +83,24 @@ def weigh(new: Backtest, old: Backtest) -> Comparison:
     for which, forecasts in enumerate((new, old)):
         columns = [forecasts.panel.table.schema.targets.index(name) for name in targets]
         actual = np.where(frozen, np.nan, forecasts.actual[:, columns])
-        found = terms(Points(actual, np.nan_to_num(forecasts.point[:, columns], nan=np.inf)))
-        np.add.at(errors[which], cells, found["absolute"].sum(-1))
+        point, quantiles = (
+            np.nan_to_num(values[:, columns], nan=np.inf)
+            for values in (forecasts.point, forecasts.all_quantiles)
+        )
+        found = terms(Points(actual, point, quantiles, forecasts.levels))
+        loss = found["absolute"] / 2 + found.get("pinball", 0)
+        np.add.at(errors[which], cells, loss.sum(-1))
         np.add.at(counts[which], cells, found["points"].sum(-1))
 
     deviations = new.panel.scaler.std[:, [table.schema.targets.index(name) for name in targets]]
     usual_error = errors.sum((0, 1)) / counts.sum((0, 1)).clip(1) + LEAST_ERROR * deviations
     points_by_day = counts[0].sum((1, 2))
-    clean = points_by_day > points_by_day.max() / 2
+    windows_by_day = np.bincount(cells[0], minlength=MOST_DAYS)
+    points_by_window = points_by_day / windows_by_day.clip(1)
+    # A day counts if it is mostly known, and is not the stub that a short gate begins with.
+    clean = (points_by_window > points_by_window.max() / 2) & (
+        windows_by_day > windows_by_day.max() / 5
+    )
     if not clean.any():
         return NOTHING_TO_COMPARE
     new_by_day, old_by_day = (errors / usual_error).sum((2, 3))[:, clean] / points_by_day[clean]

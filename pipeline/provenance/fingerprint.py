@@ -30,8 +30,7 @@ def stage_files(stage: str, params: Params) -> list[Path]:
     files = reached_from(modules, root, lambda package: package == "pipeline").files
     files += sorted((root / "informer").rglob("*.py"))
     for settings in params.candidates().values():
-        if user_code := UserCode.of(settings.model.preset):
-            files += user_code.files
+        files += [file for user_code in UserCode.all_of(settings) for file in user_code.files]
     return files
 
 

@@ -8,7 +8,8 @@ from importlib.metadata import packages_distributions
 from pathlib import Path
 from typing import Self
 
-from informer.methods import method_class
+from informer.methods import method_class, methods_in
+from informer.settings import Settings
 from pipeline.provenance.imports import reached_from
 
 OUR_PACKAGES = ("informer", "pipeline")
@@ -19,6 +20,11 @@ class UserCode:
     root: Path  # the folder from which it is imported
     files: list[Path]
     libraries: set[str]
+
+    @classmethod
+    def all_of(cls, settings: Settings) -> list[Self]:
+        """Of the method, or of an ensemble's members."""
+        return [code for name in methods_in(settings.model) if (code := cls.of(name))]
 
     @classmethod
     def of(cls, preset: str) -> Self | None:

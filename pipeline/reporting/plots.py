@@ -60,7 +60,7 @@ def loss_curves(losses: pd.DataFrame, path: Path) -> None:
     if losses.empty:
         return  # nothing was trained step by step
     figure = Figure((7, 3), layout="constrained")
-    titles = {"train_loss": "Training loss", "validation_loss": "Validation MSE, standardised"}
+    titles = {"train_loss": "Training loss", "validation_loss": "Validation loss"}
     for panel, (name, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
         panel.plot(losses["step"], losses[name], marker=".")
         panel.set(xlabel="step", title=title)

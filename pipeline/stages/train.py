@@ -66,6 +66,7 @@ class Trainer:
             log.tag("device", model.method.device)
             log.tag("method", model.name)
             log.metrics({f"validation_{name}": model.validation[name] for name in ("mae", "mse")})
+            log.metrics(model.method.metrics)
         return Fitted(candidate, model, log)
 
 
@@ -97,6 +98,7 @@ def run(project: Project, params: Params) -> None:
         ]
         chosen = {"data.source": source.shown, "candidate": best.candidate}
         night.params(_flat(best.model.settings) | chosen)
+        night.metrics(best.model.method.metrics)
         # From MLflow, which also has the rounds before an interruption.
         losses = pd.DataFrame({loss: best.log.history(loss) for loss in LOSSES}).sort_index()
         for step, values in losses.to_dict("index").items():

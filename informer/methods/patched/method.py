@@ -6,30 +6,39 @@ The network sees one series at a time, in patches, standardised by its own recen
 """
 
 import math
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
+import torch.nn.functional as F
 from einops import rearrange, repeat
 from torch import Tensor
 
-from informer.data import Part, Split
+from informer.data import Part, Rows, Split
 from informer.features import Panel, count_marks
+from informer.methods.base import Forecast
+from informer.methods.lookback import SEASONS_READ, long_lookback
 from informer.methods.neural import VALIDATION_SAMPLES, NeuralMethod
 from informer.methods.patched.leads import lead_bands
 from informer.methods.patched.linear import LinearPath
 from informer.methods.patched.patches import PAST_TOKENS, Patches
 from informer.methods.patched.settings import PatchedSettings, PatchedTraining
+from informer.methods.quantiles import interpolate
 from informer.methods.tensors import SERIES_IN_A_BATCH
 from informer.nn.network import Informer
-from informer.nn.windows import Batch, Predict, Windows
+from informer.nn.windows import Batch, Predict, Samples, Windows
 
-SEASONS_READ = 28  # for hourly data, four weeks
-MOST_STEPS_READ = 1344  # solving the linear path takes cubic time
 SERIES_FEATURES = 2  # of each step: the anomaly and the seasonal shape
 OWN_MARKS = 3  # of each token: the season's phase as sine and cosine, and the window's spread
 LARGEST_FEATURE = 8  # in deviations; the network has seen nothing beyond
 LEAST_SPREAD = 1e-3  # so that a window which stands still can be divided by
 LOG_SPREAD_FLOOR = 0.01
 WINDOWS_FOR_HALF_TRUST = 10  # with this many independent validation windows, trust is halved
+KNOTS = (0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975)  # the quantiles that the network learns
+PINBALL_WEIGHT = 4  # which makes that loss about as large as the point forecast's
+# An offset is learned in units of the recent spread plus half that of the whole look-back, so that
+# a calm spell can end. It starts at this multiple of its level's logit.
+LONG_SPREAD_SHARE, USUAL_OFFSET = 0.5, 0.35
 
 
 class PatchedInformer(NeuralMethod):
@@ -41,10 +50,7 @@ class PatchedInformer(NeuralMethod):
 
     @classmethod
     def lookback(cls, season: int, pred_len: int) -> int:
-        """Where seasons are short, or there are none, four horizons of 112 to 672 steps in all."""
-        at_least = min(max(4 * pred_len, 112), 672)
-        at_most = max(MOST_STEPS_READ, 2 * season)
-        return min(max(SEASONS_READ * season, at_least), at_most)
+        return long_lookback(season, pred_len)
 
     @classmethod
     def start_token(cls, seq_len: int) -> int:
@@ -55,13 +61,20 @@ class PatchedInformer(NeuralMethod):
         """The paper's finer calendar would let the network recognise single days."""
         return self.settings.embed == "timeF"
 
+    @property
+    def gives_quantiles(self) -> bool:
+        return self.settings.quantile_head and self.settings.paths != "linear"
+
     def build(self) -> None:
         shape = self.shape
         self.patches = Patches.of(shape)
         self.linear = LinearPath(shape)
         token_width = (SERIES_FEATURES + shape.n_known) * self.patches.length
         n_marks = OWN_MARKS if self.own_marks else count_marks(shape.clock, self.settings.embed)
-        self.network = Informer(self.settings, token_width, self.patches.length, n_marks)
+        n_outputs = 1 + len(KNOTS) if self.gives_quantiles else 1
+        self.network = Informer(
+            self.settings, token_width, n_outputs * self.patches.length, n_marks
+        )
         torch.nn.init.zeros_(self.network.head.weight)  # training starts from the linear forecast
         torch.nn.init.zeros_(self.network.head.bias)
         trust = 0.0 if self.settings.paths == "linear" else 1.0
@@ -71,6 +84,44 @@ class PatchedInformer(NeuralMethod):
         """Absolute error, in time and in frequency. Neighbouring errors are alike; frequencies are not."""
         spectrum: Tensor = torch.fft.rfft(error, norm="ortho")
         return error.abs().mean() + spectrum.abs().mean()
+
+    def objective(self, samples: Samples) -> Callable[[Batch], Tensor]:
+        if not self.gives_quantiles:
+            return super().objective(samples)
+        outputs, windows = self._outputs(samples.windows), samples.windows
+        knots = torch.tensor(KNOTS, device=self.device)[:, None]
+
+        def objective(batch: Batch) -> Tensor:
+            point, offsets = outputs(batch)
+            mask = samples.mask(batch)
+            error = (point - batch.take(windows.values, 0, self.shape.pred_len)) * mask
+            # The quantiles lie around the point forecast, and do not pull on it.
+            miss = -(error.detach()[:, :, None] + offsets) * mask[:, :, None]
+            pinball = torch.maximum(knots * miss, (knots - 1) * miss)
+            return self.loss(error) + PINBALL_WEIGHT * pinball.mean()
+
+        return objective
+
+    def validation_score(self, samples: Samples, batches: list[Batch]) -> Callable[[], float]:
+        """With quantiles, the training loss: they may improve while the point forecast does not."""
+        if not self.gives_quantiles:
+            return super().validation_score(samples, batches)
+        loss, count = self.objective(samples), sum(len(batch.origins) for batch in batches)
+        return lambda: float(sum(loss(batch) * len(batch.origins) for batch in batches) / count)
+
+    def predict(self, panel: Panel, origins: Rows, levels: Sequence[float]) -> Forecast:
+        if not (self.gives_quantiles and levels):
+            return super().predict(panel, origins, levels)
+        windows = Windows(panel, self.device)
+        outputs = self._outputs(windows)
+
+        def point_and_knots(batch: Batch) -> Tensor:
+            point, offsets = outputs(batch)
+            return point[:, :, None] + F.pad(offsets, (0, 0, 1, 0))
+
+        scaled = self.in_batches(point_and_knots, windows, origins).movedim(2, 0).cpu().numpy()
+        in_units = panel.in_units(scaled, origins)
+        return Forecast(in_units[0], interpolate(np.moveaxis(in_units[1:], 0, -1), KNOTS, levels))
 
     def fit(self, panel: Panel, split: Split) -> None:
         windows, paths = Windows(panel, self.device), self.settings.paths
@@ -121,17 +172,24 @@ class PatchedInformer(NeuralMethod):
         return lambda batch: batch.take(windows.seasonal, 0, self.shape.pred_len) + linear(batch)
 
     def network_predictor(self, windows: Windows) -> Predict:
-        patches, pred_len = self.patches, self.shape.pred_len
+        outputs = self._outputs(windows)
+        return lambda batch: outputs(batch)[0]
+
+    def _outputs(self, windows: Windows) -> Callable[[Batch], tuple[Tensor, Tensor]]:
+        """Gives the point forecast and, as (windows, series, knots, pred_len), the quantiles' offsets."""
+        patches, seq_len, pred_len = self.patches, self.shape.seq_len, self.shape.pred_len
         linear, marks = self.linear.predictor(windows), self.marks(windows)
-        offsets = patches.offsets(windows.device)
+        token_starts = patches.offsets(windows.device)
         encoded, decoded = slice(patches.n_past), slice(patches.n_past - patches.n_start, None)
 
-        def predict(batch: Batch) -> Tensor:
+        usual_offsets = USUAL_OFFSET * torch.tensor(KNOTS, device=self.device).logit()[:, None]
+
+        def predict(batch: Batch) -> tuple[Tensor, Tensor]:
             with torch.autocast(windows.device.type, enabled=False):
                 linear_forecast = linear(batch)  # (windows, series, pred_len)
             steps, spread = self._features(windows, batch, linear_forecast)
             tokens = patches.to_tokens(steps)
-            token_marks = self._token_marks(marks.T[batch.origins[:, None] + offsets], spread)
+            token_marks = self._token_marks(marks.T[batch.origins[:, None] + token_starts], spread)
             output = self.network(
                 tokens[:, encoded],
                 token_marks[:, encoded],
@@ -139,9 +197,16 @@ class PatchedInformer(NeuralMethod):
                 token_marks[:, decoded],
                 keep=patches.n_future,
             )
-            correction = patches.to_steps(output).view_as(linear_forecast).float()
+            steps = patches.to_steps(output).unflatten(0, spread.shape[:2]).float()
+            correction, offsets = steps[:, :, 0], steps[:, :, 1:]
             seasonal = batch.take(windows.seasonal, 0, pred_len)
-            return seasonal + linear_forecast + self.trust * spread * correction
+            point = seasonal + linear_forecast + self.trust * spread * correction
+            if self.gives_quantiles:
+                width = spread + LONG_SPREAD_SHARE * _spread(
+                    batch.take(windows.anomaly, -seq_len, 0)
+                )
+                offsets = (offsets + usual_offsets) * (width[..., None] + LEAST_SPREAD)
+            return point, offsets
 
         return predict
 
@@ -152,7 +217,7 @@ class PatchedInformer(NeuralMethod):
         past_steps, pred_len = self.patches.past_steps, self.shape.pred_len
         past = batch.take(windows.anomaly, -past_steps, 0)  # (windows, series, steps)
         level = past.mean(-1, keepdim=True)
-        spread = (past - level).square().mean(-1, keepdim=True).sqrt()
+        spread = _spread(past)
         # The linear forecast stands where the paper's decoder has zeros.
         anomaly = (torch.cat([past, linear_forecast], -1) - level) / (spread + LEAST_SPREAD)
         seasonal = batch.take(windows.seasonal, -past_steps, pred_len)
@@ -181,3 +246,7 @@ class PatchedInformer(NeuralMethod):
         count = torch.from_numpy(self.shape.clock.count(windows.panel.table.times))
         angle = 2 * math.pi * (count % self.shape.season) / self.shape.season
         return torch.stack([angle.sin(), angle.cos()]).to(self.device)
+
+
+def _spread(steps: Tensor) -> Tensor:
+    return (steps - steps.mean(-1, keepdim=True)).square().mean(-1, keepdim=True).sqrt()

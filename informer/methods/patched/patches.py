@@ -49,8 +49,9 @@ class Patches:
         return rearrange(whole, pattern, step=self.length)
 
     def to_steps(self, tokens: Tensor) -> Tensor:
-        """(samples, n_future, length) to (samples, pred_len)."""
-        return rearrange(tokens, "sample token step -> sample (token step)")[:, : self.pred_len]
+        """(samples, n_future, outputs * length) to (samples, outputs, pred_len)."""
+        pattern = "sample token (output step) -> sample output (token step)"
+        return rearrange(tokens, pattern, step=self.length)[..., : self.pred_len]
 
 
 def _patch_length(shape: Shape) -> int:

@@ -15,6 +15,9 @@ class PatchedSettings(network.NetworkSettings):
     dropout: network.Dropout = 0.2
     mix: network.Mix = False
     pre_norm: network.PreNorm = True
+    quantile_head: bool = Field(
+        True, description="Whether the network gives the quantiles, in place of calibration alone."
+    )
     paths: Literal["both", "linear", "network"] = Field(
         "both", description="Whether the linear path forecasts, or the network, or both."
     )
