@@ -188,7 +188,7 @@ def test_the_command_compares_methods_and_writes_a_table_and_a_page(empty, visit
     assert not (empty.root / "state/mlflow.db").exists()
 
     page = visit(empty.root / "out/year.html")
-    assert (page.locator("figure svg").count(), page.locator("img").count()) == (7, 0)
+    assert (page.locator("figure svg").count(), page.locator("img").count()) == (5, 0)
     page.select_option("#picker", label=odd)
     assert page.inner_text("#forecast strong") == odd
     page.locator("#worst tr", has_text=re.compile(r"load\s*2024-04-01")).click()

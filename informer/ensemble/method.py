@@ -48,12 +48,17 @@ class Ensemble(Method):
         label_len = shape.label_len or method.start_token(shape.seq_len)
         return method(model, train, shape._replace(label_len=label_len))
 
-    def fit(self, panel: Panel, split: Split) -> None:
+    def _entrants(self) -> list[Method]:
         suited = [name for name in self.settings.members if method_class(name).suits(self.shape)]
-        # All are made before any is fitted, so that one which cannot run here fails at once.
-        methods = [self._member(name) for name in suited or self.settings.members]
+        return [self._member(name) for name in suited or self.settings.members]
+
+    def check(self) -> None:
+        for method in self._entrants():
+            method.check()
+
+    def fit(self, panel: Panel, split: Split) -> None:
         members, validations = [], []
-        for place, method in enumerate(methods):
+        for place, method in enumerate(self._entrants()):
             method.tracker = self.tracker if place == 0 else self._own_tracker(place)
             member, validation = Calibrated.fit(method, panel, split)
             members.append(member)

@@ -76,6 +76,9 @@ class Method(ABC):
         """How many origins it can afford to forecast, for validation or for the gate."""
         return sys.maxsize
 
+    def check(self) -> None:  # noqa: B027
+        """Refuses, without fitting, what `fit` would refuse at its start."""
+
     @abstractmethod
     def fit(self, panel: Panel, split: Split) -> None:
         """Learns from `split.train`. Validation rows may stop it and choose among options."""

@@ -1,6 +1,6 @@
 """A fitted model: how it is made, stored, asked for tomorrow, and tried on the past."""
 
-from informer.model.fitted import Model
+from informer.model.fitted import Model, unfitted_method
 from informer.model.prediction import Prediction, attention, predict
 from informer.model.rolling import last_cutoffs, rolling_forecasts
 from informer.model.saving import load, save
@@ -14,4 +14,5 @@ __all__ = [
     "predict",
     "rolling_forecasts",
     "save",
+    "unfitted_method",
 ]

@@ -46,23 +46,19 @@ class Model:
         With `catch_up`, it then learns from those too. The method is never given held-out rows.
         """
         table.require_finite()
-        table.schema.require_columns(settings.data.bounds.keys() - {EVERY_COLUMN})
         table, split = split.without_held_out(table)
-        scaler = scaler or Scaler.fit(table, split.train.ends, settings.data.holidays)
-        panel = Panel.of(table, scaler)
-        shape = choose_shape(settings, panel, split)
-        method = method_class(settings.model.preset)(settings.model, settings.train, shape)
+        method, panel = unfitted_method(settings, table, split, scaler)
         method.tracker = tracker or Tracker()
         _name_unused_inputs(method, table.schema)
         calibrated, validation = Calibrated.fit(method, panel, split)
         forecasts = validation.forecasts.with_levels(settings.model.levels)
-        scores = summarise([finished(forecasts, settings, shape, negative_before=[])])
+        scores = summarise([finished(forecasts, settings, method.shape, negative_before=[])])
         if catch_up:
             method.refit(panel, split)
         return cls(
             settings=settings,
             schema=table.schema,
-            scaler=scaler,
+            scaler=panel.scaler,
             method=method,
             calibration=calibrated.calibration,
             seen_until=_last_rows(table),
@@ -112,6 +108,19 @@ class Model:
         """Forecasts of the windows in `part`, or of an even spread of them."""
         origins = sample_origins(panel.origins(part, self.shape), [self.method])
         return Backtest.joined(self.backtest(panel, origins))
+
+
+def unfitted_method(
+    settings: Settings, table: Table, split: Split, scaler: Scaler | None = None
+) -> tuple[Method, Panel]:
+    """The method and what it would learn from. It refuses settings that do not suit the table."""
+    table.schema.require_columns(settings.data.bounds.keys() - {EVERY_COLUMN})
+    scaler = scaler or Scaler.fit(table, split.train.ends, settings.data.holidays)
+    panel = Panel.of(table, scaler)
+    shape = choose_shape(settings, panel, split)
+    method = method_class(settings.model.preset)(settings.model, settings.train, shape)
+    method.check()
+    return method, panel
 
 
 def _negative_series(table: Table) -> list[str]:

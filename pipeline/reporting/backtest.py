@@ -73,10 +73,11 @@ class BacktestReport:
     @property
     def about(self) -> list[str]:
         origins, known = self.forecasts["origin"], self.table.schema.future
-        fits = f"a new fit after every {self.refit}" if self.refit else "one fit before the first"
+        fits = f"every {self.refit} forecasts" if self.refit else "once, before the first"
         lines = [
-            f"{origins.nunique():,} forecasts of {self.settings.window.pred_len} steps, from data "
-            f"up to {origins.min()} to data up to {origins.max()}, with {fits}."
+            f"There are {origins.nunique():,} forecasts of {self.settings.window.pred_len} steps. "
+            f"The first read the data up to {origins.min()}, and the last up to {origins.max()}. "
+            f"The model was fitted {fits}."
         ]
         if known:
             lines.append(
