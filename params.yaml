@@ -28,8 +28,8 @@ window:
 model:
   preset: default       # or best, informer, trees, ...; or package.module:Class
   quantiles: [0.1, 0.9]
-  respect_zero: true
-  follow_shifts: true
+  respect_zero: null
+  follow_shifts: null
   members: null         # of the ensemble
   # The Informer
   d_model: null
@@ -60,7 +60,7 @@ model:
 train:
   seed: 0
   device: auto
-  precision: auto
+  precision: null
   max_steps: null
   epochs: null
   batch_size: null

@@ -56,12 +56,8 @@ OTHERS: dict[str, tuple[str, int, dict[str, Any]]] = {
         {"data.future_columns": ["Exogenous1", "Exogenous2"]},
     ),
 }
-# The papers score points, so the Informer runs without what serves its quantiles and its bounds.
-POINTS_ALONE = {
-    "model.preset": "informer",
-    "model.quantile_head": False,
-    "model.respect_zero": False,
-}
+# The papers score points, so the Informer runs without what serves its quantiles.
+POINTS_ALONE = {"model.preset": "informer", "model.quantile_head": False}
 PAPER_SEEDS = {24: 2, 48: 2}
 Results = dict[str, dict[str, Any]]
 
@@ -191,7 +187,7 @@ def page(results: Results) -> str:
             "benchmark`. "
             f"Each cell ran on {device}, with PyTorch {torch.__version__} and, unless stated, "
             "seed 0. "
-            "`informer` runs with `model.quantile_head` and `model.respect_zero` off, since the "
+            "`informer` runs with `model.quantile_head` off, since the "
             "papers score points alone. "
             "Scores are test MSE under the [papers' protocol](model.md#the-benchmark-protocol); "
             "[the model's page](model.md#what-the-results-show) reads them.\n",

@@ -19,7 +19,7 @@ README = (REPOSITORY / "README.md").read_text()
 def test_the_readmes_commands_and_python_run(empty):
     hourly(400).to_csv(empty.root / "my.csv", index=False)
     commands = re.findall(r"^informer (.*)", README, re.M)
-    assert len(commands) == 4
+    assert len(commands) == 5
     for command in commands:
         empty.run(*shlex.split(command, comments=True))
     assert len((empty.root / "tomorrow.csv").read_text().splitlines()) == 1 + 2 * 48

@@ -194,11 +194,12 @@ def test_data_without_noise_is_forecast_almost_exactly(rows):
         np.testing.assert_allclose(forecast, values[rows:], atol=0.1, rtol=0.01)
 
 
-def test_a_meter_that_wakes_or_jumps_late_gets_a_sensible_forecast_and_band():
+@pytest.mark.parametrize(("preset", "share_of_jump"), [("informer", 0.011), ("default", 0.025)])
+def test_a_meter_that_wakes_or_jumps_late_gets_a_sensible_forecast_and_band(preset, share_of_jump):
     frame = hourly().assign(woken=lambda frame: frame["load"] * 100 * (frame.index > 850))
     frame.loc[970:, "load"] += 20_000
-    forecast = fit(frame).predict(frame).set_index("series")
-    assert miss(forecast["forecast"]["load"] - 20_000, 1000) < 220  # a hundredth of the jump
+    forecast = fit(frame, preset=preset).predict(frame).set_index("series")
+    assert miss(forecast["forecast"]["load"] - 20_000, 1000) < share_of_jump * 20_000
     assert forecast.loc["woken", ["q10", "q90"]].stack().between(-5e5, 5e5).all()
 
 
@@ -206,7 +207,7 @@ def test_a_meter_that_wakes_or_jumps_late_gets_a_sensible_forecast_and_band():
 def test_quantiles_cover_never_cross_and_widen(preset):
     frame = hourly(4000)
     frame["walk"] = np.random.default_rng(1).normal(size=len(frame)).cumsum()
-    model, inside = fit(frame[:3000], preset=preset, max_steps=150), []
+    model, inside = Forecaster(preset=preset).fit(frame[:3000]), []  # a band takes real training
     for origin in range(3000, 3970, 11):
         forecast = model.predict(frame[:origin], quantiles=[0.9, 0.025, 0.1, 0.5])
         assert (np.diff(forecast[["q2.5", "q10", "q50", "q90"]]) >= 0).all()

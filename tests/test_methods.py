@@ -81,8 +81,12 @@ class Flat(SeasonalNaive):
 
 
 def test_a_method_may_give_quantiles_of_its_own():
-    forecast = Forecaster(preset=OwnBand).fit(hourly(300)).predict(hourly(300), quantiles=[0.3])
-    np.testing.assert_allclose(forecast["q30"] - forecast["forecast"], 3)
+    model = Forecaster(preset=OwnBand, quantiles=[0.1, 0.3, 0.5]).fit(hourly(300))
+    forecast = model.predict(hourly(300))
+    np.testing.assert_allclose(forecast["q50"] - forecast["forecast"], 5)
+    # Calibration stretches them about their median, and keeps their proportions.
+    below = forecast[["q10", "q30"]].rsub(forecast["q50"], axis=0)
+    np.testing.assert_allclose(below["q10"], 2 * below["q30"])
 
 
 @pytest.mark.parametrize(
@@ -137,4 +141,6 @@ def test_every_setting_has_a_description_and_every_argument_is_documented():
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_the_catalogue_and_each_class_agree_on_its_settings(name):
-    assert (method_class(name).Settings, method_class(name).Training) == BUILT_IN[name][1:]
+    method, entry = method_class(name), BUILT_IN[name]
+    assert entry.model.model_fields.keys() == method.Settings.model_fields.keys()
+    assert issubclass(entry.model, method.Settings) and entry.train is method.Training

@@ -16,7 +16,8 @@ from informer.nn.training import learning_rate
 
 
 def settings(**keywords):
-    return parse_keywords({"d_model": 16, "n_heads": 4, "d_ff": 16, "dropout": 0} | keywords)
+    small = {"preset": "informer", "d_model": 16, "n_heads": 4, "d_ff": 16, "dropout": 0}
+    return parse_keywords(small | keywords)
 
 
 @given(st.integers(1, 12), st.booleans())

@@ -67,6 +67,7 @@ def _as_published(params: Params, dataset: str, features: str) -> Params:
     cell = tables.get(dataset, {}).get(features, {}).get(params.settings.window.pred_len, {})
     if params.settings.window.seq_len:
         cell.pop("label_len", None)
+    cell["respect_zero"] = False  # the papers clip no forecast
     group = {key: "window" if key.endswith("_len") else "model" for key in cell}
     unset = [key for key in cell if params.tree[group[key]].get(key) is None]
     return params.updated({f"{group[key]}.{key}": cell[key] for key in unset})

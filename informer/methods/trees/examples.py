@@ -5,6 +5,7 @@ from typing import Self
 
 import lightgbm
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from informer.data import Flags, Part, Rows, Values
@@ -14,6 +15,8 @@ from informer.methods.trees.features import Features, FeatureSet
 LEADS_IN_A_WINDOW = 6  # a window gives only this many points, as its leads are much alike
 HALF_LIFE = 0.3  # of the period: windows that much older are drawn half as often
 LARGEST_WEIGHT = 3  # so that the windows around one outage do not decide
+# A departure counts up to this many scales, or as far as its series has gone on this many occasions.
+WILD_DEPARTURE, LEAST_OCCASIONS = 20, 3
 # To judge the trees, one stretch of time in four is kept from them. Where there are too few
 # stretches, the newest quarter of the windows is.
 FOLDS, LEAST_STRETCHES, LONGEST_STRETCH = 4, 12, 9
@@ -44,9 +47,12 @@ class Examples:
 
         features = Features(panel, shape, origins, columns, leads)
         points = columns[:, None], features.rows
+        series = panel.table.group_of(origins) * shape.n_targets + columns
+        occasions = origins // (2 * (shape.season + shape.pred_len))
+        departures = _tamed(features.relative(panel.values[points]), series, occasions)
         examples = cls(
             features=features.matrix(feature_set),
-            departures=features.relative(panel.values[points]).ravel(),
+            departures=departures.ravel(),
             weights=np.minimum(features.scale, LARGEST_WEIGHT).repeat(n_leads),
             origin_steps=shape.clock.count(panel.table.times[origins]).repeat(n_leads),
             leads=leads.ravel(),
@@ -80,3 +86,12 @@ class Examples:
             categorical_feature=[0],
             params={"max_bin": 63, "verbosity": -1, "feature_pre_filter": False},
         )
+
+
+def _tamed(departures: Values, series: Rows, occasions: Rows) -> Values:
+    """Clips (windows, leads). Trees would learn a lone jump by heart, and forecast it again."""
+    largest = pd.Series(np.abs(departures).max(1)).groupby([series, occasions]).max()
+    ranked = largest.sort_values(ascending=False).groupby(level=0)
+    recurring = ranked.nth(LEAST_OCCASIONS - 1).droplevel(1).reindex(series).to_numpy()
+    limit = np.fmax(recurring, WILD_DEPARTURE)[:, None]
+    return np.asarray(departures.clip(-limit, limit))
