@@ -4,7 +4,7 @@
 data:
   source: demo          # generated data; or a name in data/catalogue.yaml, a file, a folder, an address
   as_of: null           # use only the rows stamped before this time
-  name: null            # of the registered model; by default, data set and forecast shape
+  name: null            # of the job; by default, data set and forecast shape
   time_column: null
   id_column: null
   target: null

@@ -2,7 +2,10 @@
 
 import json
 import shutil
+import subprocess
+import sys
 
+import mlflow
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,12 +13,14 @@ import torch
 from chronos.chronos2 import Chronos2CoreConfig, Chronos2Model
 from hypothesis import given
 from hypothesis import strategies as st
+from mlflow.exceptions import MlflowException
 
 from informer import Forecast, Forecaster, InformerError
 from informer.methods.naive import SeasonalNaive
 from informer.methods.pretrained.weights import locate
 from informer.methods.quantiles import interpolate
 from tests.data import TINY, hourly, noiseless
+from tests.test_methods import EXAMPLE, SERVE
 
 
 class Counted(SeasonalNaive):
@@ -160,3 +165,43 @@ def test_the_real_pretrained_model_forecasts_where_it_has_been_downloaded():
     model = Forecaster(preset="pretrained", revision=revision, context=128).fit(frame)
     assert np.abs(model.predict(frame)["forecast"] - noiseless(300, 24)).mean() < 45
     assert model.model.method.revision == revision
+
+
+def test_a_night_of_the_default_logs_serves_and_reproduces_its_members(empty):
+    (empty.root / "lagged.py").write_text(EXAMPLE)
+    members = ["informer", "trees", "lagged:Lagged"]
+    frame = hourly(2424)
+    frame.loc[2400:, "load"] = np.nan
+    frame.to_csv(empty.root / "load.csv", index=False)
+    empty.set({"model.preset": None, "model.members": members, "model.n_samples": 6000})
+    empty.set({"data.future_columns": "temp", "data.bounds": {"*": [0, None]}, "gate.margin": 0.5})
+    empty.run("validate")
+    assert "CUDA" in empty.run("validate", "--set", "train.device=cuda:7", code=2)
+    empty.run("run")
+    (version,) = empty.registry.client.search_model_versions()
+    assert version.tags["method"] == "default"
+    metrics = empty.registry.client.get_run(version.run_id).data.metrics
+    assert sum(metrics[f"weight_{name}"] for name in members) == pytest.approx(1)
+    assert all(metrics[f"validation_pinball_{name}"] > 0 for name in members)
+    (requirements,) = empty.root.glob("state/artifacts/**/requirements.txt")
+    assert "lightgbm==" in requirements.read_text()
+
+    (empty.root / "lagged.py").unlink()
+    subprocess.run([sys.executable, "-c", SERVE], check=True, capture_output=True)
+    served = pd.read_parquet(empty.root / "served")
+    (issued,) = empty.forecasts().values()
+    pd.testing.assert_frame_equal(served, issued[served.columns])
+    assert "bit for bit" in empty.run("reproduce", "--version", 1)
+
+
+def test_the_served_model_refuses_other_units_unless_it_is_told_that_they_are_real(quick):
+    frame = hourly(1224)
+    frame.loc[1200:, "load"] = np.nan
+    frame.to_csv(quick.root / "load.csv", index=False)
+    quick.run("run", "--set", "data.future_columns=temp")
+    (version,) = quick.registry.client.search_model_versions()
+    model = mlflow.pyfunc.load_model(f"models:/{version.name}@champion")
+    frame.loc[1200:, "temp"] += 273.15
+    with pytest.raises(MlflowException, match="temp"):
+        model.predict(frame)
+    assert len(model.predict(frame, params={"check_inputs": False})) == 24

@@ -143,4 +143,5 @@ def test_every_setting_has_a_description_and_every_argument_is_documented():
 def test_the_catalogue_and_each_class_agree_on_its_settings(name):
     method, entry = method_class(name), BUILT_IN[name]
     assert entry.model.model_fields.keys() == method.Settings.model_fields.keys()
-    assert issubclass(entry.model, method.Settings) and entry.train is method.Training
+    assert issubclass(entry.model, method.Settings)
+    assert entry.train is method.Training

@@ -98,6 +98,7 @@ def test_all_that_a_forecast_left_out_is_named_also_when_it_comes_from_the_store
     sites(40, ["open", "faulty", "closed", *sold]).to_csv(quick.root / "load.csv", index=False)
     quick.run("run")
     frame = sites(44, ["open", "faulty", "closed"]).query("site != 'closed' or date < '2024-02-10'")
+    frame = pd.concat([frame, sites(44, ["new"])[-80:]], ignore_index=True)
     frame.loc[frame.query("site == 'faulty'").index[-1], "load"] = -999
     frame.to_csv(quick.root / "load.csv", index=False)
     shown = [quick.run("run"), quick.run("forecast"), quick.run("status"), quick.report()]
@@ -108,10 +109,11 @@ def test_all_that_a_forecast_left_out_is_named_also_when_it_comes_from_the_store
             "source: sold0",
             "sold9",
             "load of faulty -999",
+            "wider band: new",
             "Rule 'range'",
         ):
             assert named in text
-    assert set(quick.latest()["series"]) == {"open", "faulty"}
+    assert set(quick.latest()["series"]) == {"open", "faulty", "new"}
 
 
 @pytest.mark.parametrize(

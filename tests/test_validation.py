@@ -113,6 +113,18 @@ def test_most_channels_at_zero_stop_the_run_once_the_history_cannot_explain_it()
         assert ("feed" in outcomes(frame)) == stops
 
 
+def test_a_young_series_neither_breaks_the_checks_nor_blinds_them():
+    def with_young_site(frame):
+        sites = [frame.assign(site="a"), frame.assign(site="b"), frame[-10:].assign(site="c")]
+        return pd.concat(sites, ignore_index=True)
+
+    assert outcomes(with_young_site(hourly(ROWS))) == {}
+    dead = with_young_site(changed(["load", "temp"], 120, lambda values: 0 * values))
+    assert outcomes(dead)["feed"] == "failed"
+    accepted = Expected(accepted={"feed": dead["date"].max().isoformat()})
+    assert outcomes(dead, accepted)["feed"] == "accepted"
+
+
 def test_nights_of_zeros_that_the_history_shows_are_no_fault():
     frame = hourly(ROWS)
     frame.loc[~frame["date"].dt.hour.between(8, 16), ["load", "temp"]] = 0

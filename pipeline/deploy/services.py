@@ -14,7 +14,7 @@ from pathlib import Path
 
 from informer.errors import InformerError
 from pipeline.project import Project, embedded_store
-from pipeline.sources.files import without_secrets
+from pipeline.sources.addresses import without_secrets
 
 logger = logging.getLogger(__name__)
 

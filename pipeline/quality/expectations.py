@@ -30,7 +30,7 @@ from great_expectations.render.view import DefaultJinjaPageView
 from informer.data import Split, Table, ranges, rows_needed
 from informer.errors import InformerError, listed
 from informer.reading import describe_input, implausible_inputs
-from pipeline.quality.rules import ACCEPTABLE, RULES, Expected, Rule, measure
+from pipeline.quality.rules import ACCEPTABLE, RULES, Expected, Rule, end_of_history, measure
 
 logger = logging.getLogger(__name__)
 
@@ -82,7 +82,7 @@ def validate(
     if table.schema.future:
         counted = pd.DataFrame({"implausible": [len(inputs)]})
         results["inputs"] = check("inputs", counted, [_inputs_expectation()])
-    newest = table.times[old_ends - 1].max().tz_localize(None)
+    newest = end_of_history(table, old_ends).tz_localize(None)
     accepted = {rule for rule, until in expected.accepted.items() if pd.Timestamp(until) > newest}
     findings = sorted(
         (

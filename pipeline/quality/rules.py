@@ -125,11 +125,16 @@ def _offending_alone(values: NDArray[np.float64], old: int, day: int) -> dict[st
     }
 
 
+def end_of_history(table: Table, old_ends: NDArray[np.int64]) -> pd.Timestamp:
+    """The newest of the old rows. A young series has none."""
+    return table.times[old_ends[old_ends > table.starts[:-1]] - 1].max()
+
+
 def _silent_rows(table: Table, day: int, old_ends: NDArray[np.int64]) -> Flags:
     """Rows, among the newest, at whose time most series have been zero or blank for too long."""
     values = table.values[:, : len(table.schema.targets)]
     silent = pd.Series(((values == 0) | np.isnan(values)).mean(1)).groupby(table.times).mean()
-    old = int(silent.index.searchsorted(table.times[old_ends - 1].max(), "right"))
+    old = int(silent.index.searchsorted(end_of_history(table, old_ends), "right"))
     # A gap that has closed is only a gap; blanks count where other series go on, zeros always.
     present = pd.Series(~np.isnan(values).all(1)).groupby(table.times).any()
     # Real plants pause for days with a sensor or two still running (ETTh1 for 59 hours, ETTh2 for
@@ -155,7 +160,8 @@ def measure(table: Table, old_ends: NDArray[np.int64], expected: Expected) -> pd
     is_target = np.arange(len(schema.columns)) < len(schema.targets)
     for group, rows, old_end in zip(table.ids, table.spans(), old_ends, strict=True):
         values = table.values[rows]
-        found = _offending(values, old_end - rows.start, day)
+        old = old_end - rows.start or len(values)  # a young series has no history to be held to
+        found = _offending(values, old, day)
         found["units"] |= rescaled
         found["range"] |= found["units"]
         found["feed"] = silent[rows, None] & ((values == 0) | np.isnan(values)) & is_target

@@ -26,7 +26,7 @@ class InformerModel(PythonModel):
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         try:
-            return self.forecaster.predict(model_input, skip_ended=True)
+            return self.forecaster.predict(model_input, skip_ended=True, **params or {})
         except InformerError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None  # a 400 reply
 

@@ -9,7 +9,7 @@ from typing import Any
 import mlflow.pyfunc
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
-from mlflow.types.schema import AnyType, ColSpec, Schema
+from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
 from informer.errors import InformerError
 from informer.evaluation import quantile_name
@@ -29,13 +29,14 @@ def log_model(project: Project, log: RunLog, folder: Path, model: Model, name: s
     """Returns the logged model's address."""
     connect(project)
     mlflow.set_experiment(experiment_id=log.run.info.experiment_id)  # where the files will go
-    artifacts, requirements = {"model": str(folder.resolve())}, REQUIREMENTS
+    artifacts = {"model": str(folder.resolve())}
+    requirements = REQUIREMENTS | set(model.method.requirements)
     with tempfile.TemporaryDirectory() as scratch:
         # Not in code_paths, where it would lose to today's copy, or else hide that from the night.
-        if user_code := UserCode.of(model.name):
+        for user_code in UserCode.all_of(model.settings):
             user_code.copy_to(Path(scratch, "user_code"))
             artifacts["user_code"] = str(Path(scratch, "user_code"))
-            requirements = requirements | user_code.distributions()
+            requirements |= user_code.distributions()
         pins = [f"{each}=={version(each).partition('+')[0]}" for each in sorted(requirements)]
         logged = mlflow.models.Model.log(
             artifact_path=None,
@@ -60,6 +61,7 @@ def _signature(model: Model) -> ModelSignature:
     return ModelSignature(
         Schema([ColSpec(AnyType(), name) for name in raw]),
         Schema([ColSpec("string", "series"), time, *(ColSpec("double", name) for name in values)]),
+        ParamSchema([ParamSpec("check_inputs", "boolean", default=True)]),
     )
 
 

@@ -117,6 +117,7 @@ def status(job: Job) -> dict[str, Any]:
         ],
         "forecast": issued and issued.address,
         "left_out": of_forecast.left_out,
+        "short_history": of_forecast.short,
         "set_aside": of_forecast.set_aside,
         "warnings": notes(attempts),
         "decisions": [vars(decision) for decision in log[-10:]],

@@ -21,7 +21,6 @@ from informer.errors import InformerError
 from informer.reading import loose, tidy
 from pipeline.errors import PassingFault
 from pipeline.sources import addresses, formats
-from pipeline.sources.addresses import without_secrets as without_secrets
 
 MAX_BYTES = 2 << 30  # stored or decompressed
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")

@@ -36,6 +36,7 @@ class Notes(BaseModel):
 
     checks: list[Check] = []
     left_out: dict[str, list[str]] = {}  # the series, by the reason
+    short: list[str] = []  # the series that were forecast from less than the look-back
     set_aside: list[str] = []
     warnings: list[str] = []
 
@@ -44,6 +45,9 @@ class Notes(BaseModel):
         lines = [check.message for check in self.checks if check.outcome in noticed]
         for reason, names in self.left_out.items():
             lines.append(f"Not forecast, with {reason}: {', '.join(names)}.")
+        if self.short:
+            names = ", ".join(self.short)
+            lines.append(f"Forecast from a short history, with a wider band: {names}.")
         if self.set_aside:
             values = ", ".join(self.set_aside)
             lines.append(f"Set aside as implausible, and treated as missing: {values}.")

@@ -46,7 +46,7 @@ def run(job: Job, accept: str | None) -> None:
     tonight.job = replace(tonight.job, moved=False)
     with recorded(tonight.job, Task.FORECAST) as record:
         issued, table = issue(tonight, record)
-    logger.info(f"Forecast, by version {issued.version}: {issued.address}")
+    logger.info(f"The forecast is by version {issued.version}.\nForecast: {issued.address}")
     morning.close(tonight, table)
 
 
@@ -116,7 +116,7 @@ def forecast(job: Job, out: Path | None = None) -> None:
     tonight, issued, table = issue_alone(job)
     if out:
         export(issued.frame.drop(columns=STAMP), out)
-    logger.info(f"Forecast, by version {issued.version}: {out or issued.address}")
+    logger.info(f"The forecast is by version {issued.version}.\nForecast: {out or issued.address}")
     morning.close(tonight, table)
 
 

@@ -54,7 +54,7 @@ def issue(tonight: Tonight, notes: Notes) -> tuple[Issued, Table]:
             series = before[0].frame["series"].unique() if before else ()
             frame = checked_forecast(promotion.versions.model(number), table, expected, own, series)
     finally:
-        notes.checks, notes.left_out = own.checks, dict(own.left_out)
+        notes.checks, notes.left_out, notes.short = own.checks, dict(own.left_out), own.short
     with promotion.locked():
         if champion_for(job) == number:
             tonight.remember()
@@ -104,6 +104,7 @@ def checked_forecast(
     require_passed(findings)
     prediction = predict(model, table, skip_ended=True)
     notes.left_out, notes.set_aside = prediction.left_out, prediction.set_aside
+    notes.short = prediction.short
     known = {
         model.schema.series_name(i, name) for i in model.seen_until for name in model.schema.targets
     }

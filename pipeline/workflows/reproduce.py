@@ -36,7 +36,8 @@ def reproduce(registry: Registry, number: int) -> str:
         # Its runs go to a registry that is thrown away, and changes accepted then still are.
         workspace = Workspace(registry.project.apart(Path(folder, "state")), Path(folder, "work"))
         table = promotion.versions.table_of(version, workspace.folder)
-        params = Params.load(workspace.folder / PARAMS)
+        params = _as_trained(Params.load(workspace.folder / PARAMS), stored)
+        (workspace.folder / PARAMS).write_text(params.as_yaml())
         expected = Expected({}, promotion.expected().accepted)
         snapshot_stage.write(workspace.folder, table, expected, params)
         workspace.run(workspace.stages()[:-1], run_stage)
@@ -59,6 +60,14 @@ def reproduce(registry: Registry, number: int) -> str:
             "which, it was trained."
         )
     return f"{name} is reproduced within tolerance: {found}."
+
+
+def _as_trained(recipe: Params, model: Model) -> Params:
+    """With the model's own settings: a default that the recipe left open may have changed since."""
+    own = model.settings.to_groups()
+    own["train"]["device"] = recipe.settings.train.device  # not the GPU that its worker chose
+    groups = {group: own[group] for group in ("window", "model", "train")}
+    return Params.of(recipe.tree | groups | {"candidates": {}})
 
 
 def _files(model: Model, folder: Path) -> dict[Path, bytes]:

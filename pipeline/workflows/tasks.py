@@ -69,7 +69,7 @@ def later_step(job: Job, name: str, fingerprint: str) -> Result:
 
 def forecast(job: Job) -> Result:
     _, issued, table = commands.issue_alone(require_defined(job))
-    logger.info(f"Forecast, by version {issued.version}: {issued.address}")
+    logger.info(f"The forecast is by version {issued.version}.\nForecast: {issued.address}")
     schedule.require_not_ended(job, table)
     return {"forecast": issued.address}
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from informer.data import Split, Table
 from informer.errors import InformerError, listed
-from informer.features import Panel, Scaler
-from informer.methods import choose_shape, method_class
+from informer.features import Scaler
+from informer.model import unfitted_method
 from pipeline.errors import LostFiles
 from pipeline.jobs.job import Job
 from pipeline.params import Params
@@ -59,13 +59,10 @@ def inspect(job: Job, out: Path | None) -> None:
 
 def _require_trainable(params: Params, table: Table, split: Split) -> None:
     """Takes each candidate and baseline as far as a night does before it fits them."""
-    data = params.settings.data
-    table.schema.require_columns(data.bounds)
     table, split = split.without_held_out(table)
-    panel = Panel.of(table, Scaler.fit(table, split.train.ends, data.holidays))
+    scaler = Scaler.fit(table, split.train.ends, params.settings.data.holidays)
     for settings in (params.candidates() | params.baselines()).values():
-        shape = choose_shape(settings, panel, split)
-        method_class(settings.model.preset)(settings.model, settings.train, shape)
+        unfitted_method(settings, table, split, scaler)
 
 
 def _require_future_inputs(table: Table, pred_len: int) -> None:
