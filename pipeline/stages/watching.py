@@ -53,12 +53,12 @@ def _source_path(source: Source, params: Params) -> Path | None:
 
 def _method_path(params: Params) -> Path | None:
     """The one file or folder that holds all of the user's methods."""
-    methods = [UserCode.of(settings.model.preset) for settings in params.candidates().values()]
-    files = [file for method in methods if method for file in method.files]
+    methods = [code for each in params.candidates().values() for code in UserCode.all_of(each)]
+    files = [file for method in methods for file in method.files]
     if not files:
         return NOTHING
     path = Path(os.path.commonpath(files))
-    if any(method.root.is_relative_to(path) for method in methods if method):
+    if any(method.root.is_relative_to(path) for method in methods):
         return None  # the project's folder, or that of all installed packages
     return _in_project(path)
 

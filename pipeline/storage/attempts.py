@@ -46,8 +46,8 @@ class Notes(BaseModel):
         for reason, names in self.left_out.items():
             lines.append(f"Not forecast, with {reason}: {', '.join(names)}.")
         if self.short:
-            names = ", ".join(self.short)
-            lines.append(f"Forecast from a short history, with a wider band: {names}.")
+            young = ", ".join(self.short)
+            lines.append(f"Forecast from a short history, with a wider band: {young}.")
         if self.set_aside:
             values = ", ".join(self.set_aside)
             lines.append(f"Set aside as implausible, and treated as missing: {values}.")
