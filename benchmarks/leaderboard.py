@@ -83,8 +83,8 @@ def page(results: pd.DataFrame) -> str:
             _markdown(board, ".3f", "task"),
             "## Other tasks\n",
             "`benchmarks/tasks.py` has their horizons and inputs. Measured weather stands in for a\n"
-            "weather forecast in some, which flatters every method alike. `pretrained` is Chronos-2\n"
-            "with 2,048 steps of context and this project's calibration, and it was trained on M4.\n",
+            "weather forecast in some, which flatters every method alike. Chronos-2, which `best`\n"
+            "and `pretrained` use, was trained on M4.\n",
             _markdown(others, ".3f", "task"),
             "## Coverage of the 80% band\n",
             _markdown(cells("coverage", list(TASKS)), ".0%", "task"),
