@@ -21,10 +21,14 @@ def rows_kept(method: Method) -> int:
     return method.longest_context + method.shape.seq_len
 
 
+def _steps_in_a_day(shape: Shape) -> int:
+    """On an axis of step numbers, a season stands for a day."""
+    return shape.season if shape.clock.numeric else shape.clock.steps(DAY)
+
+
 def least_history(shape: Shape) -> int:
     """The fewest rows that a series is forecast from: three days, or three steps if those are longer."""
-    day = shape.season if shape.clock.numeric else shape.clock.steps(DAY)
-    return min(shape.seq_len, LEAST_DAYS * max(1, day))
+    return min(shape.seq_len, LEAST_DAYS * max(1, _steps_in_a_day(shape)))
 
 
 def cut_contexts(table: Table, groups: Rows, origins: Rows, method: Method) -> Table:
@@ -108,7 +112,7 @@ def without_outliers(contexts: Table, shape: Shape) -> tuple[Table, list[str]]:
 
 def without_shifts(panel: Panel, shape: Shape) -> Panel:
     """With each recent shift of level undone, and noted in `shifts` for the forecast to redo."""
-    contexts, day = panel.table, shape.season if shape.clock.numeric else shape.clock.steps(DAY)
+    contexts, day = panel.table, _steps_in_a_day(shape)
     if day < shifts.LEAST_STEPS_IN_A_DAY or day > shape.seq_len:
         return panel
     origins, steps = origins_of(contexts, shape), shape.seq_len // day * day
