@@ -102,6 +102,11 @@ class Table:
         """Each group's rows, up to `ends` or to the end of its history."""
         return map(slice, self.starts[:-1], self.ends if ends is None else ends)
 
+    @property
+    def has_target(self) -> Flags:
+        """The rows in which some target has a value."""
+        return np.asarray(~np.isnan(self.values[:, : len(self.schema.targets)]).all(1))
+
     def group_of(self, rows: Rows) -> Rows:
         return np.searchsorted(self.starts, rows, "right") - 1
 
@@ -112,8 +117,7 @@ class Table:
 
     def ends_before(self, times: pd.DatetimeIndex) -> Rows:
         """(groups, times): what `ends` would be, had the table been cut off at each time."""
-        has_target = ~np.isnan(self.values[:, : len(self.schema.targets)]).all(1)
-        possible_ends = np.append(0, np.flatnonzero(has_target) + 1)
+        possible_ends = np.append(0, np.flatnonzero(self.has_target) + 1)
         latest = possible_ends[possible_ends.searchsorted(self.rows_at(times), "right") - 1]
         return np.asarray(np.maximum(latest, self.starts[:-1, None]))
 

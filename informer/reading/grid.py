@@ -150,14 +150,13 @@ def _one_row_a_slot(
 
 def _trimmed(table: Table) -> Table:
     """From each series' first target to its last, or on to its last known-future row."""
-    targets = table.values[:, : len(table.schema.targets)]
-    with_target = np.flatnonzero(~np.isnan(targets).all(1))
+    with_target, n_rows = np.flatnonzero(table.has_target), len(table.values)
     if not len(with_target):
         raise InformerError(" ".join(["The table has no values to forecast from.", *table.notes]))
     if empty := [name for name, rows in zip(table.ids, table.lengths, strict=True) if not rows]:
         note = f"Left out as series without values: {listed(empty, 20)}."
         table = replace(table, notes=(*table.notes, note))
-    firsts = np.append(with_target, len(targets))[np.searchsorted(with_target, table.starts[:-1])]
+    firsts = np.append(with_target, n_rows)[np.searchsorted(with_target, table.starts[:-1])]
     stops = table.starts[1:] if table.schema.future else table.ends
     whole = np.array_equal(firsts, table.starts[:-1]) and np.array_equal(stops, table.starts[1:])
     return table if whole else table.cut(firsts, stops)

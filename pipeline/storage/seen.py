@@ -19,11 +19,10 @@ def hashes_of(table: Table) -> pd.Series:
     """By the data's wall clock, for the stamps at which some series has a value."""
     schema = table.schema
     measured = pd.DataFrame(table.values[:, : len(schema.targets + schema.past)], copy=False)
-    has_value = ~np.isnan(table.values[:, : len(schema.targets)]).all(1)
     of_ids = pd.util.hash_array(np.array(table.ids, object))[table.group_of_row]
     of_rows = pd.util.hash_pandas_object(measured, index=False).to_numpy()
     hashes = pd.Series(pd.util.hash_array(of_rows ^ of_ids), table.times.tz_localize(None))
-    return hashes[np.asarray(has_value)].groupby(level=0).sum().iloc[-MOST_STAMPS:]
+    return hashes[table.has_target].groupby(level=0).sum().iloc[-MOST_STAMPS:]
 
 
 def _address(project: Project, name: str) -> str:

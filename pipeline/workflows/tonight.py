@@ -84,8 +84,7 @@ def read_for_forecast(job: Job) -> Tonight:
 def stray_stamps(table: Table, pred_len: int, cut_off: pd.Timestamp | None) -> pd.DatetimeIndex:
     """A few last rows after a gap such as the history has never had: a mistyped date, most likely."""
     clock = table.schema.clock
-    has_value = ~np.isnan(table.values[:, : len(table.schema.targets)]).all(1)
-    stamps = table.times[np.asarray(has_value)].unique().sort_values()
+    stamps = table.times[table.has_target].unique().sort_values()
     now = cut_off or pd.Timestamp.now(clock.timezone).tz_localize(None)
     if len(stamps) < 3 or abs((now - table.last_row).total_seconds()) < RECENT_SECONDS:
         return stamps[:0]
