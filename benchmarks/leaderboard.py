@@ -8,21 +8,33 @@ change to a method. `--development` scores the windows before the reported ones,
 
 import argparse
 import json
+import os
 import time
 import warnings
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.tasks import DECILES, LEADERBOARD, OTHERS, TASKS, task_scores
 from informer import Forecaster
+from informer.data import Split, Table
+from informer.evaluation import Backtest, backtest, quantile_name
+from informer.features import Scaler
+from informer.model import last_cutoffs, unfitted_method
 from informer.reading import read
+from informer.settings import Settings
 
 DONE, PAGE = Path("state/leaderboard.jsonl"), Path("docs/leaderboard.md")
 PUBLISHED = pd.read_csv("tests/reference/fev_bench.csv", index_col="model")
 PEERS = ("TiRex-2", "Chronos-2", "PatchTST", "Seasonal Naive")
-METHODS = ("best", "default", "informer", "trees", "classical", "pretrained")
+CHRONOS = (
+    "chronos-2"  # as it is, where `pretrained` adds calibration and the rules of every forecast
+)
+# `pretrained` runs before those that reuse its forecasts, so that its seconds count them.
+METHODS = ("default", "informer", "trees", "classical", "pretrained", CHRONOS, "best")
+COLUMNS = ("best", *METHODS[:-1])
 INTRODUCTION = """\
 # Accuracy on real tasks
 
@@ -38,18 +50,43 @@ def run(method: str, name: str, development: bool) -> dict[str, Any]:
     task = TASKS[name]
     frame = task.frame(development)
     forecaster = Forecaster(
-        preset=method,
+        preset="pretrained" if method == CHRONOS else method,
         pred_len=task.pred_len,
         quantiles=DECILES,
         time_column="time",
         **task.settings,
     )
+    table = read(frame, forecaster.settings.data)
     started = time.process_time()
     with warnings.catch_warnings(action="ignore"):  # of values that are set aside
-        forecasts = forecaster.backtest(frame, task.windows)
+        if method == CHRONOS:
+            forecasts = _unaided(forecaster.settings, table, task.windows)
+        else:
+            forecasts = forecaster.backtest(frame, task.windows)
     seconds = time.process_time() - started
-    scores = task_scores(forecasts, read(frame, forecaster.settings.data), task.season)
+    scores = task_scores(forecasts, table, task.season)
     return {"method": method, "task": name, "development": development, "seconds": seconds} | scores
+
+
+def _unaided(settings: Settings, table: Table, windows: int) -> pd.DataFrame:
+    """A method's own forecasts, with nothing done before or after them."""
+    pred_len = settings.window.pred_len
+    split = Split.by_horizon(table, pred_len, gate=False)
+    scaler = Scaler.fit(table, table.ends, settings.data.holidays)
+    method, panel = unfitted_method(settings, table, split, scaler)
+    method.fit(panel, split)
+    origins = np.unique(table.ends_before(last_cutoffs(table, pred_len, windows, pred_len)))
+    origins = origins[origins + pred_len <= table.ends[table.group_of(origins - 1)]]
+    made = Backtest.joined(backtest(method, panel, origins, DECILES))
+    window, target, lead = np.indices(made.point.shape).reshape(3, -1)
+    rows = origins[window]
+    quantiles = made.all_quantiles.reshape(-1, len(DECILES))
+    return pd.DataFrame(quantiles, columns=list(map(quantile_name, DECILES))).assign(
+        series=np.array(table.series)[table.group_of(rows) * panel.n_targets + target],
+        origin=table.times[rows - 1],
+        time=table.times[rows + lead],
+        forecast=made.point.ravel(),
+    )
 
 
 def _markdown(cells: pd.DataFrame, layout: str, corner: str) -> str:
@@ -67,13 +104,13 @@ def _with_mean(cells: pd.DataFrame, relative_to: pd.Series | float, title: str) 
 def page(results: pd.DataFrame) -> str:
     def cells(score: str, tasks: list[str]) -> pd.DataFrame:
         found = results.pivot(index="task", columns="method", values=score)
-        return found.reindex(index=tasks, columns=METHODS).dropna(axis=1, how="all")
+        return found.reindex(index=tasks, columns=COLUMNS).dropna(axis=1, how="all")
 
     board = cells("sql", list(LEADERBOARD)).join(PUBLISHED.loc[list(PEERS)].T)
     board = _with_mean(board, board["Seasonal Naive"], "to seasonal naive")
     others = cells("sql", list(OTHERS))
-    if "pretrained" in others:
-        others = _with_mean(others, others["pretrained"], "to `pretrained`")
+    if CHRONOS in others:
+        others = _with_mean(others, others[CHRONOS], "to Chronos-2")
     return "\n".join(
         [
             INTRODUCTION,
@@ -84,13 +121,18 @@ def page(results: pd.DataFrame) -> str:
             "## Other tasks\n",
             "`benchmarks/tasks.py` has their horizons and inputs. Measured weather stands in for a\n"
             "weather forecast in some, which flatters every method alike. Chronos-2, which `best`\n"
-            "and `pretrained` use, was trained on M4.\n",
+            "and `pretrained` use, was trained on M4. The last column is Chronos-2 as it is, with\n"
+            "the same inputs and 2,048 steps of context.\n",
             _markdown(others, ".3f", "task"),
             "## Coverage of the 80% band\n",
+            "A step at which band and actual are all zero, as for solar power at night, is not counted.\n",
             _markdown(cells("coverage", list(TASKS)), ".0%", "task"),
             "## Seconds\n",
-            "Processor time on one core of an AMD EPYC, for the fit and all forecasts.\n",
-            _markdown(cells("seconds", list(TASKS)), ".0f", "task"),
+            "Processor time on one core of an AMD EPYC, for the fit and all forecasts. `best`\n"
+            "reuses the forecasts of `pretrained`, and on its own would take about the sum of both.\n",
+            _markdown(
+                cells("seconds", list(TASKS)).drop(columns=CHRONOS, errors="ignore"), ".0f", "task"
+            ),
         ]
     )
 
@@ -103,6 +145,7 @@ def main() -> None:
     options = parser.parse_args()
     DONE.parent.mkdir(exist_ok=True)
     DONE.touch()
+    os.environ.setdefault("INFORMER_CACHE", str(DONE.parent / "cache"))
 
     def finished() -> list[dict[str, Any]]:
         cells = map(json.loads, DONE.read_text().splitlines())

@@ -130,8 +130,7 @@ OTHERS = {
         lambda: _csv("tasks/air_passengers.csv", "timestamp"), 12, 12, windows=2
     ),
     "hospital": Task(lambda: _csv("tasks/hospital.csv.gz", "month"), 12, 12, windows=1),
-    # Its 51 months are too few to fit a horizon of 12, and then to test it.
-    "carparts": Task(lambda: _csv("tasks/carparts.csv.gz", "month"), 6, 1, windows=1),
+    "carparts": Task(lambda: _csv("tasks/carparts.csv.gz", "month"), 12, 1, windows=1),
 }
 TASKS = LEADERBOARD | OTHERS
 
@@ -158,4 +157,9 @@ def task_scores(forecasts: pd.DataFrame, table: Table, season: int) -> dict[str,
     points["deviation"] = window_scales(points, table, season)
     points = points[points["deviation"] > 0]
     found = score_table(points, ["series", "origin"], in_deviations=True).mean()
-    return {"sql": 2 * found["pinball"], "mase": found["mae"], "coverage": found["coverage"]}
+    (coverage,) = score_table(points[~certainly_zero(points)])["coverage"]
+    return {"sql": 2 * found["pinball"], "mase": found["mae"], "coverage": coverage}
+
+
+def certainly_zero(points: pd.DataFrame) -> pd.Series:
+    return points[["actual", "q10", "q90"]].eq(0).all(axis=1)

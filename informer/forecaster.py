@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from datetime import date
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -19,6 +20,7 @@ from informer.reading import read, require_plausible_inputs
 from informer.settings import Group, without_none
 
 Names = str | Sequence[str]
+Days = str | Sequence[str | date]
 
 
 class _BacktestOptions(Group):
@@ -38,6 +40,7 @@ class Forecaster:
             "paper", "ridge", "seasonal_naive", "last_value", or a subclass of `Method`,
             as the class or as "package.module:Class".
         quantiles: The quantiles to give beside the forecast.
+        point: Whether `forecast` is the median, or the mean, which adds up over steps and series.
         seq_len: The look-back: how many steps a forecast reads.
         time_column: The column or columns that hold time.
         id_column: The column or columns that tell the series of a long table apart.
@@ -48,7 +51,8 @@ class Forecaster:
         missing_values: Codes that mean a missing value, such as -999.
         timezone: The zone of the stamps, such as "Europe/Berlin".
         freq: A step to average the rows into, such as "1h".
-        holidays: A country or region, such as "DE-BY", whose public holidays are an input.
+        holidays: A country or region, such as "DE-BY", whose public holidays are an input; or
+            a list of those and of dates; or a mapping from series to either.
         bounds: The lowest and highest forecast of a column, as {"load": (0, None)}.
         seed: The seed of everything that is random.
         device: "auto", "cpu", "cuda" or "cuda:N".
@@ -66,6 +70,7 @@ class Forecaster:
         pred_len: int = 24,
         preset: str | type[Method] = "default",
         quantiles: Sequence[float] = (0.1, 0.9),
+        point: Literal["median", "mean"] = "median",
         seq_len: int | None = None,
         time_column: Names | None = None,
         id_column: Names | None = None,
@@ -76,7 +81,7 @@ class Forecaster:
         missing_values: Sequence[float | str] = (),
         timezone: str | None = None,
         freq: str | None = None,
-        holidays: str | None = None,
+        holidays: Days | Mapping[str, Days] | None = None,
         bounds: Mapping[str, Sequence[float | None]] | None = None,
         seed: int = 0,
         device: str = "auto",
@@ -125,6 +130,7 @@ class Forecaster:
         future: pd.DataFrame | None = None,
         quantiles: Sequence[float] | None = None,
         *,
+        point: Literal["median", "mean"] | None = None,
         skip_ended: bool = False,
         check_inputs: bool = True,
     ) -> pd.DataFrame:
@@ -136,6 +142,7 @@ class Forecaster:
             frame: The history, of at least the look-back, under the columns that `fit` was given.
             future: The known-future inputs. They may also be in rows of `frame` without targets.
             quantiles: Other quantiles than those of the settings.
+            point: What `forecast` is, if not what the settings say.
             skip_ended: Whether to leave out a series whose whole forecast would lie before the
                 table's newest row, as the nightly forecast does.
             check_inputs: Whether to refuse known-future inputs that cannot be in the units of
@@ -147,7 +154,8 @@ class Forecaster:
         table = self._read(frame, future)
         if check_inputs:
             require_plausible_inputs(table, self.settings.window.pred_len)
-        return _with_warnings(models.predict(self.model, table, quantiles, skip_ended=skip_ended))
+        result = models.predict(self.model, table, quantiles, point=point, skip_ended=skip_ended)
+        return _with_warnings(result)
 
     def backtest(
         self, frame: pd.DataFrame, windows: int = 20, step: int | None = None, refit: int = 0

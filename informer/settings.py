@@ -3,15 +3,17 @@
 A method adds its own to `ModelSettings` and `TrainSettings`; see `informer.methods`.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from informer.errors import InformerError, unknown
 
-EVERY_COLUMN = "*"  # in data.bounds
+EVERY_COLUMN = "*"  # in data.bounds and data.holidays
 Item = TypeVar("Item")
 # What a value must be, by the type of pydantic's error.
 WANTED = {
@@ -32,8 +34,22 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _place_or_date(value: Any) -> Any:
+    """A date becomes text, as 2024-12-24."""
+    if isinstance(value, date):
+        return f"{value:%Y-%m-%d}"
+    if isinstance(value, str) and value[:1].isdigit():
+        try:
+            return date.fromisoformat(re.sub(r"[ T]00:00[:.0]*$", "", value)).isoformat()
+        except ValueError:
+            raise ValueError(f"data.holidays has {value!r}; write a date as 2024-12-24.") from None
+    return value
+
+
 OneOrMore = Annotated[tuple[Item, ...], BeforeValidator(_as_list)]
 NumberOrText = Annotated[float | str, Field(union_mode="left_to_right")]
+Calendar = Annotated[str, BeforeValidator(_place_or_date)]
+Calendars = Calendar | tuple[Calendar, ...] | dict[str, OneOrMore[Calendar]]
 Level = Annotated[float, Field(ge=0.001, lt=1)]
 
 
@@ -49,7 +65,9 @@ class Group(BaseModel):
         try:
             return cls.model_validate(plain(values))
         except ValidationError as failure:
-            error = failure.errors()[0]
+            errors = failure.errors()
+        # Of a setting that may take several forms, each has an error. A validator's says most.
+        error = next((each for each in errors if each["type"] == "value_error"), errors[0])
         if error["type"] == "value_error":  # from a validator, which words its own message
             raise InformerError(str(error["ctx"]["error"]))
         key = f"{section}.{error['loc'][0]}"
@@ -90,8 +108,10 @@ class DataSettings(Group):
     day_first: bool | None = Field(None, description="Whether 01/02/2024 is in February.")
     timezone: str | None = Field(None, description="The data's zone, such as Europe/Berlin.")
     freq: str | None = Field(None, description="A step to average the rows into, such as 1h.")
-    holidays: str | None = Field(
-        None, description="A country or region, such as DE-BY, whose public holidays are an input."
+    holidays: Calendars | None = Field(
+        None,
+        description="A country or region such as DE-BY, a list of those and of dates, or a mapping "
+        "from series to either, in which * stands for all others.",
     )
     bounds: dict[str, tuple[float | None, float | None]] = Field(
         {},
@@ -131,13 +151,17 @@ class ModelSettings(Group):
         "default", description="The method: a built-in name, or package.module:Class."
     )
     quantiles: OneOrMore[Level] = Field((0.1, 0.9), description="The quantiles to forecast.")
-
+    point: Literal["median", "mean"] = Field(
+        "median", description="What the column `forecast` is. Means add up, and medians do not."
+    )
+    adapt_band: bool = Field(
+        True, description="Whether the band follows the errors made since the model was trained."
+    )
     respect_zero: bool = Field(
         True,
         description="Whether a series that has never been negative stays at or above zero, and "
         "one that is always zero at some time of day stays zero there.",
     )
-
     follow_shifts: bool = Field(
         True,
         description="Whether a level that has held for two days, far from all before, is kept.",
@@ -176,6 +200,8 @@ GROUPS = ("data", "window", "model", "train")
 
 def plain(value: Any) -> Any:
     """With Python's own numbers and lists in place of NumPy's and pandas'."""
+    if getattr(getattr(value, "dtype", None), "kind", None) == "M":  # tolist may give numbers
+        return plain(value.astype(str))
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, Mapping):

@@ -43,6 +43,7 @@ class Project:
         if str(root) not in sys.path:  # so that model.preset can name a module of the project
             sys.path.append(str(root))
         state = Path(os.environ.get("INFORMER_STATE") or root / "state").resolve()
+        os.environ["INFORMER_CACHE"] = str(state / "cache")  # for a pretrained model's forecasts
         store = os.environ.get("INFORMER_STORE")
         return cls(
             root,

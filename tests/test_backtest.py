@@ -198,7 +198,7 @@ def test_the_command_compares_methods_and_writes_a_table_and_a_page(empty, visit
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--from", "2024-01-02"], "between 2024-01-04 12:00:00 and its end"),
+        (["--from", "2024-01-02"], "between 2024-01-04 00:00:00 and its end"),
         (["--from", "2030-01-01"], "The data runs from 2024-01-01"),
         (["--at", "noon"], "such as 10:00"),
         (["--out", "load.csv"], "would overwrite the source"),

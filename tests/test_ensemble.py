@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import mlflow
 import numpy as np
@@ -17,6 +19,7 @@ from mlflow.exceptions import MlflowException
 
 from informer import Forecast, Forecaster, InformerError
 from informer.methods.naive import SeasonalNaive
+from informer.methods.pretrained import kept
 from informer.methods.pretrained.weights import locate
 from informer.methods.quantiles import interpolate
 from tests.data import TINY, hourly, noiseless
@@ -63,7 +66,8 @@ def test_weights_go_by_series_and_are_nearer_to_equal_where_evidence_is_thin():
         for rows in (300, 4000)
     )
     np.testing.assert_allclose(ample.sum(0), 1)
-    assert ample[0, 0].min() > thin[0, 0].max() > 0.5 > thin[0, 1].min() > ample[0, 1].max()
+    assert ample[0, 0].min() > 0.6 > 0.4 > ample[0, 1].max()
+    assert (ample[0, 0] - ample[0, 1]).min() > 3 * (thin[0, 0] - thin[0, 1]).max() > 0
 
 
 def test_members_take_their_own_settings_and_mistakes_are_named():
@@ -141,7 +145,7 @@ def test_pretrained_weights_are_pinned_and_not_stored_with_a_model(tiny_chronos,
     with (tiny_chronos / "config.json").open("a") as config:
         config.write(" ")
     with pytest.raises(InformerError, match="not those that this model was fitted with"):
-        Forecaster.load(saved).predict(frame[:400], frame[400:])
+        Forecaster.load(saved).predict(frame[:424], frame[424:])
 
 
 def test_best_weighs_the_pretrained_model_and_fails_without_it(tiny_chronos):
@@ -151,6 +155,27 @@ def test_best_weighs_the_pretrained_model_and_fails_without_it(tiny_chronos):
     locate.cache_clear()
     with pytest.raises(InformerError, match=r"could not be had.*model\.weights"):
         best.fit(hourly(600))
+
+
+def test_a_later_night_does_not_repeat_the_pretrained_models_forecasts(empty, tiny_chronos):
+    empty.set({"model.preset": "best", "model.members": ["last_value", "pretrained"]})
+    empty.set({"model.weights": str(tiny_chronos), "model.context": 256})
+    made = []
+    for days in (150, 151):
+        hourly(151 * 24)[: days * 24].to_csv(empty.root / "load.csv", index=False)
+        empty.run("run")
+        with closing(sqlite3.connect(empty.root / "state/cache/pretrained.db")) as database:
+            made += database.execute("SELECT COUNT(*) FROM forecasts").fetchone()
+    assert 0 < made[1] - made[0] < made[0] / 8
+
+
+def test_kept_forecasts_are_bounded_and_those_in_use_stay(tmp_path, monkeypatch):
+    monkeypatch.setenv("INFORMER_CACHE", str(tmp_path))
+    monkeypatch.setattr(kept, "MOST_BYTES", 80)
+    made = []
+    for key in b"abacab":
+        kept.kept_or_made([bytes([key])], lambda _, key=key: made.append(key) or [np.zeros(10)])
+    assert bytes(made) == b"abcb"
 
 
 def test_the_real_pretrained_model_forecasts_where_it_has_been_downloaded():

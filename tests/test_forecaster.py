@@ -138,7 +138,7 @@ def test_short_data_gets_a_smaller_look_back(rows, pred_len):
 
 
 def test_too_few_rows_are_counted():
-    with pytest.raises(InformerError, match="at least 84 rows, and 55 were found"):
+    with pytest.raises(InformerError, match="at least 72 rows, and 55 were found"):
         fit(hourly(55))
 
 

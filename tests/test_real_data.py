@@ -110,4 +110,4 @@ def test_files_as_people_have_them_get_a_sensible_forecast(
 
 def test_a_file_too_short_to_train_on_is_told_the_rows_it_needs(mirror, empty):
     output = empty.run("run", mirror / "messy/electricity_321clients_55h.csv", code=2)
-    assert "needs at least 84 rows, and 55 were found" in output
+    assert "needs at least 72 rows, and 55 were found" in output

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from informer import Forecaster, ForecastWarning
+from informer import Forecaster, ForecastWarning, InformerError
 from tests.data import TINY, hourly, noiseless
 
 SMALL = TINY | {"max_steps": 60, "n_trees": 100, "n_samples": 15_000}
@@ -59,26 +59,27 @@ def steady():
     return fit(hourly(3000)[["date", "load"]])
 
 
+@pytest.mark.parametrize("hours", [48, 55, 66, 100])
 @pytest.mark.parametrize("factor", [2, 0.1, 0])
 def test_the_forecast_follows_within_two_days_when_the_level_doubles_or_the_plant_shuts(
-    steady, factor
+    steady, factor, hours
 ):
     frame = hourly(3400)[["date", "load"]]
-    frame.loc[3400 - 48 :, "load"] *= factor
+    frame.loc[3400 - hours :, "load"] *= factor
     forecast = steady.predict(frame)["forecast"]
     assert np.abs(forecast - factor * noiseless(3400, 24)).mean() < 100
 
 
-def test_a_holiday_changes_the_days_shape():
-    times = pd.date_range("2021-01-01", "2024-05-09 23:00", freq="h")
-    off = (times.day_of_week > 4) | times.normalize().isin(
-        pd.DatetimeIndex(list(holidays.country_holidays("DE", years=range(2021, 2025))))
-    )
-    noise = np.random.default_rng(0).normal(0, 1, len(times))
-    office = np.where(~off & (times.hour >= 8) & (times.hour < 18), 80 + 3 * noise, 2 + 0.1 * noise)
-    frame = pd.DataFrame({"time": times, "office": office})[:-24]  # up to Ascension Day
-    forecast = fit(frame, holidays="DE", n_samples=40_000).predict(frame)["forecast"]
-    assert np.abs(forecast - 2).max() < 12
+@pytest.mark.parametrize("preset", ["default", "informer", "trees"])
+def test_a_holiday_changes_the_days_shape(preset):
+    times = pd.date_range("2023-01-01", "2024-05-21 23:00", freq="h")
+    frame = pd.DataFrame({"time": times, "office": office(times, public("DE", [2023, 2024]))})
+    # Good Friday to Whit Monday, of which the validation rows show none
+    result = Forecaster(**SMALL, preset=preset, holidays="DE").backtest(frame, windows=55)
+    closed = result[result["time"].dt.normalize().isin(public("DE", 2024))]
+    assert len(closed) == 5 * 24
+    assert np.abs(closed["forecast"] - 2).max() < 6
+    assert np.abs(result["forecast"] - result["actual"]).max() < 15
 
 
 def test_intermittent_counts_get_a_sensible_forecast_and_band():
@@ -91,3 +92,100 @@ def test_intermittent_counts_get_a_sensible_forecast_and_band():
     assert means["forecast"][:3].mean() < 0.4 < 2.2 < means["forecast"][-5:].mean() < 3.4
     assert (result["q10"] >= 0).all()
     assert result["actual"].between(result["q10"] - 0.5, result["q90"] + 0.5).mean() > 0.7
+
+
+def office(times, days_off=()):
+    """At 80 in working hours, and otherwise at 2."""
+    local = times.tz_localize(None)
+    off = (local.day_of_week > 4) | local.normalize().isin(pd.DatetimeIndex(list(days_off)))
+    noise = np.random.default_rng(0).normal(0, 1, len(times))
+    return np.where(~off & (local.hour >= 8) & (local.hour < 18), 80 + 3 * noise, 2 + 0.1 * noise)
+
+
+def public(country, years):
+    return pd.DatetimeIndex(list(holidays.country_holidays(country, years=years)))
+
+
+@pytest.mark.parametrize("long", [True, False])
+def test_each_series_has_its_own_holidays_from_a_country_or_a_list(long):
+    days = pd.date_range("2021-01-01", "2024-05-08")  # up to Ascension Day
+    closed = [*days[np.random.default_rng(0).random(len(days)) < 0.03], pd.Timestamp("2024-05-13")]
+    ahead = days.append(pd.date_range("2024-05-09", periods=7))
+    noon = ahead + pd.Timedelta(hours=12)
+    truth = pd.DataFrame(
+        {"berlin": office(noon, public("DE", range(2021, 2025))), "works": office(noon, closed)},
+        ahead.rename("time"),
+    )
+    frame = truth[:-7].reset_index()
+    frame = frame.melt("time", var_name="id") if long else frame
+    model = fit(frame, pred_len=7, holidays={"works": closed, "*": "DE"})
+    forecast = model.predict(frame).pivot(index="time", columns="series", values="forecast")
+    assert (forecast - truth[-7:]).abs().max(axis=None) < 12
+
+
+def test_mistakes_in_the_holidays_are_named():
+    with pytest.raises(InformerError, match=r"'24.12.2024'; write a date as 2024-12-24"):
+        Forecaster(holidays=["DE", "24.12.2024"])
+    with pytest.raises(InformerError, match=r"'laod'.*Did you mean 'load'"):
+        fit(hourly(), holidays={"laod": "DE"})
+    for dates in (pd.DatetimeIndex(["2024-12-24"]), np.array(["2024-12-24"], "M8[ns]")):
+        assert Forecaster(holidays=dates).settings.data.holidays == ("2024-12-24",)
+
+
+@pytest.mark.parametrize("label", ["left", "right"])
+def test_holidays_count_in_weekly_data_whichever_end_of_the_week_is_its_stamp(label):
+    days = pd.date_range("2015-01-04 12:00", "2024-06-01 12:00")
+    daily = pd.Series(office(days, public("DE", range(2015, 2025))), days.normalize())
+    week = "W-SUN" if label == "left" else "W-SAT"
+    frame = daily.resample(week, label=label, closed=label).sum().to_frame("office")
+    result = Forecaster(**SMALL, pred_len=4, holidays="DE").backtest(frame, windows=3)
+    assert result["actual"].min() < 340  # Easter, Ascension and Whitsun move from year to year
+    assert (result["forecast"] - result["actual"]).abs().max() < 30
+
+
+@pytest.mark.parametrize("freq", ["D", "6h"])
+def test_a_four_day_peak_that_was_seen_in_five_years_is_forecast(freq):
+    times = pd.date_range("2018-01-01", "2023-07-20", freq=freq, inclusive="left")
+    peak = (times.month == 7) & (times.day >= 12) & (times.day < 16)
+    noise = np.random.default_rng(0).normal(0, 4, len(times))
+    frame = pd.DataFrame({"visits": 100 + 10 * (times.day_of_week > 4) + 80 * peak + noise}, times)
+    pred_len = len(frame.loc["2023-07-06":])
+    result = Forecaster(**SMALL, pred_len=pred_len).backtest(frame, windows=1)
+    assert (result["forecast"] - result["actual"]).abs().max() < 20
+
+
+@pytest.mark.parametrize("change", ["2024-03-31", "2024-10-27"])
+def test_local_time_is_followed_on_the_day_that_clocks_change_and_the_sun_is_not(change):
+    end = pd.Timestamp(change) + pd.Timedelta(days=2)
+    times = pd.date_range("2023-09-01", end, freq="h", tz="Europe/Berlin", inclusive="left")
+    noise = np.random.default_rng(0).normal(0, 2, len(times))
+    for hour in (times.hour, times.tz_convert("UTC").hour):
+        frame = pd.DataFrame({"shop": 20 + 80 * ((hour >= 8) & (hour < 18)) + noise}, times)
+        result = Forecaster(**SMALL).backtest(frame, windows=3)
+        assert (result["forecast"] - result["actual"]).abs().max() < 20
+
+
+def test_the_band_adapts_to_the_errors_that_are_made_after_the_fit():
+    frame = hourly(2400)[["date", "load"]].assign(
+        promised=np.random.default_rng(1).normal(0, 1, 2400)
+    )
+    frame["load"] += 300 * frame["promised"]
+    # From the fit on, the input is right only in part, which the target's own history cannot show.
+    frame.loc[1800:, "promised"] += np.random.default_rng(2).normal(0, 0.4, 600)
+    covered = {}
+    for adapt in (True, False):
+        model = Forecaster(**SMALL, future_columns="promised", adapt_band=adapt)
+        late = model.backtest(frame, windows=25)[-15 * 24 :]
+        covered[adapt] = late["actual"].between(late["q10"], late["q90"]).mean()
+    assert covered[False] < 0.6 < 0.72 < covered[True] < 0.88
+
+
+def test_the_mean_of_rare_sales_adds_up_where_their_median_is_zero():
+    rates = np.linspace(0.1, 0.5, 30)
+    counts = np.random.default_rng(0).poisson(rates, (400, 30))
+    frame = pd.DataFrame(counts, pd.date_range("2023-01-01", periods=400))
+    model = fit(frame, pred_len=7, point="mean")
+    means, medians = model.predict(frame), model.predict(frame, point="median")
+    assert means["forecast"].mean() == pytest.approx(rates.mean(), rel=0.2)
+    assert medians["forecast"].mean() < 0.5 * rates.mean()
+    pd.testing.assert_frame_equal(means[["q10", "q90"]], medians[["q10", "q90"]])

@@ -1,6 +1,6 @@
 """A clean table, its time axis, and its split into parts."""
 
-from informer.data.clock import DAY, MINUTE, WEEK, YEAR, Clock, on_axis
+from informer.data.clock import DAY, HOUR, MINUTE, WEEK, YEAR, Clock, on_axis
 from informer.data.split import Part, Split, require_rows, rows_needed
 from informer.data.table import (
     FAULT_CODES,
@@ -16,6 +16,7 @@ from informer.data.table import (
 __all__ = [
     "DAY",
     "FAULT_CODES",
+    "HOUR",
     "MINUTE",
     "WEEK",
     "YEAR",

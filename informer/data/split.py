@@ -13,7 +13,7 @@ from informer.data.clock import DAY
 from informer.data.table import Rows, Table
 from informer.errors import InformerError
 
-LEAST_TRAINING_WINDOWS = 12
+LEAST_ROWS_BEFORE = 13  # one to read, and a dozen windows to train on
 GATE_DAYS = 14
 HORIZONS_FOR_A_GATE = 5  # a gate is cut only from data that has this many horizons to spare
 
@@ -30,8 +30,8 @@ class Part(NamedTuple):
 
 
 def rows_needed(pred_len: int) -> int:
-    """A horizon each to read, to learn from and to validate on, and a dozen windows of training."""
-    return 3 * pred_len + LEAST_TRAINING_WINDOWS
+    """A horizon each to learn from and to validate on, and before them another, or 13 rows."""
+    return 2 * pred_len + max(pred_len, LEAST_ROWS_BEFORE)
 
 
 def require_rows(table: Table, pred_len: int) -> None:

@@ -48,17 +48,18 @@ class Ensemble(Method):
         label_len = shape.label_len or method.start_token(shape.seq_len)
         return method(model, train, shape._replace(label_len=label_len))
 
-    def _entrants(self) -> list[Method]:
-        suited = [name for name in self.settings.members if method_class(name).suits(self.shape)]
-        return [self._member(name) for name in suited or self.settings.members]
+    def _entrants(self, panel: Panel) -> list[Method]:
+        names = self.settings.members
+        suited = [name for name in names if method_class(name).suits(panel, self.shape)]
+        return [self._member(name) for name in suited or names]
 
     def check(self) -> None:
-        for method in self._entrants():
-            method.check()
+        for name in self.settings.members:
+            self._member(name).check()
 
     def fit(self, panel: Panel, split: Split) -> None:
         members, validations = [], []
-        for place, method in enumerate(self._entrants()):
+        for place, method in enumerate(self._entrants(panel)):
             method.tracker = self.tracker if place == 0 else self._own_tracker(place)
             member, validation = Calibrated.fit(method, panel, split)
             members.append(member)
@@ -66,12 +67,12 @@ class Ensemble(Method):
 
         shared = min(validations, key=lambda validation: len(validation.forecasts.origins))
         forecasts = [each.forecasts.at(shared.forecasts.origins) for each in validations]
-        weights = choose_weights(forecasts, shared.evidence)
+        weights = choose_weights(forecasts, shared)
         for member, forecast, weight in zip(members, forecasts, weights, strict=True):
             name, scores = member.method.settings.preset, summarise([forecast], in_units=False)
             self.metrics[f"weight_{name}"] = float(weight.mean())
             self.metrics |= {f"validation_{key}_{name}": scores[key] for key in ("mae", "pinball")}
-        self.validation = replace(shared, forecasts=_mean(forecasts, weights))
+        self.validation = replace(shared, forecasts=_mean(members, forecasts, weights))
         (kept,) = np.nonzero(weights.any((1, 2)))
         self._keep([members[place] for place in kept], weights[kept])
 
@@ -94,7 +95,7 @@ class Ensemble(Method):
         forecasts = [
             Backtest.joined(each.backtest(panel, origins, levels)) for each in self.members
         ]
-        mean = _mean(forecasts, self.weights)
+        mean = _mean(self.members, forecasts, self.weights)
         return Forecast(mean.point, mean.quantiles)
 
     def attention(self, panel: Panel, origins: Rows) -> dict[str, Values]:
@@ -127,8 +128,13 @@ def _folder_of(name: str, folder: Path) -> Path:
     return folder / name.replace(":", ".")
 
 
-def _mean(forecasts: list[Backtest], weights: Values) -> Backtest:
-    """Of the points, and of each quantile."""
+def _mean(members: list[Calibrated], forecasts: list[Backtest], weights: Values) -> Backtest:
+    """Of the points, and of each quantile. A member that knows no holidays has no say on one."""
+    holiday = forecasts[0].panel.on_holiday(forecasts[0].origins, weights.shape[-1])
+    unaware = np.array([not member.method.abilities.future_inputs for member in members])
+    if holiday.any() and weights[~unaware].any():
+        weights = np.where(unaware[:, None, None, None] & holiday, 0, weights[:, None])
+        weights = weights / weights.sum(0)
     weighted = list(zip(forecasts, weights, strict=True))
     point = sum(each.point * weight for each, weight in weighted)
     quantiles = sum(each.all_quantiles * weight[..., None] for each, weight in weighted)

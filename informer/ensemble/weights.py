@@ -1,23 +1,23 @@
 """An ensemble's weights, from its members' forecasts of the same validation windows.
 
 The weights that would have done best on a few weeks owe much to luck. So they are drawn towards
-equal ones, and those of a series or a band of lead times towards the overall ones.
+ones that only fall gently with each member's own loss, and those of a series or a band of lead
+times towards the overall ones.
 """
 
 import numpy as np
 
 from informer.data import Rows, Values
-from informer.evaluation import Backtest, Points, terms
-from informer.evaluation.calibration import CALIBRATED_LEVELS
+from informer.evaluation import Backtest, Points, Validation, terms
+from informer.evaluation.calibration import CALIBRATED_LEVELS, trust
+from informer.features import lead_bands
 
 PICKS = 10  # members are picked this often, with replacement, so a weight is a number of tenths
 # With this many independent windows, what they show counts for half: overall, and in one part.
 WINDOWS_FOR_ALL, WINDOWS_FOR_A_PART = 30, 60
-# A member whose loss is this much above the least, plus what luck could add over so few windows,
-# gets only the weight that it earns.
-CLOSE_SHARE, LUCK = 0.15, 1.5
+# Those gentle weights fall with this power of the loss, or with half the root of the number of windows.
+LEAST_POWER = 2
 LEAST_WEIGHT = 0.05  # a member with less is not worth its time
-LOG_BAND_WIDTH = 1.4  # lead times 1 to 4, 5 to 16, 17 to 66, ...
 LEAST_LOSS = 0.01  # in deviations, so that a constant series does not decide
 
 
@@ -64,25 +64,22 @@ class Losses:
         return counts / PICKS
 
 
-def choose_weights(members: list[Backtest], evidence: float) -> Values:
-    """(members, series, pred_len). `evidence` is the number of independent windows."""
-    losses = Losses(members)
+def choose_weights(members: list[Backtest], validation: Validation) -> Values:
+    """(members, series, pred_len). `members` are their forecasts of the validation's windows."""
+    losses, pooled = Losses(members), validation.pooled_evidence
     _, n_series, pred_len = losses.actual.shape
     series, leads = np.indices((n_series, pred_len))
-    pooled_evidence = evidence * n_series**0.5  # the series' errors are partly the same
 
     alone = np.array([losses.of(forecast).sum() for forecast in losses.forecasts])
-    close = alone <= (1 + CLOSE_SHARE + LUCK / pooled_evidence) * alone.min()
-    equal = (close / close.sum())[:, None, None]
+    power = max(LEAST_POWER, pooled**0.5 / 2)
+    gentle = ((alone.min() + LEAST_LOSS) / (alone + LEAST_LOSS))[:, None, None] ** power
+    gentle /= gentle.sum()
     overall = losses.best_weights(np.zeros_like(series))
-    weights = equal + (overall - equal) * pooled_evidence / (pooled_evidence + WINDOWS_FOR_ALL)
+    weights = gentle + (overall - gentle) * trust(pooled, WINDOWS_FOR_ALL)
     kept = weights[:, :1, :1] >= min(LEAST_WEIGHT, weights.max())
 
-    lead_bands = (np.log(leads + 1) / LOG_BAND_WIDTH).astype(int)
-    for parts, windows in ((series, evidence), (lead_bands, pooled_evidence)):
+    for parts, windows in ((series, validation.evidence), (lead_bands(pred_len)[leads], pooled)):
         if parts.any():
-            weights = weights + (losses.best_weights(parts) - overall) * windows / (
-                windows + WINDOWS_FOR_A_PART
-            )
+            weights += (losses.best_weights(parts) - overall) * trust(windows, WINDOWS_FOR_A_PART)
     weights = np.where(kept, weights.clip(1e-6), 0)
     return np.asarray(weights / weights.sum(0))

@@ -3,6 +3,7 @@
 Validation, calibration, the gate, `benchmark`, `backtest` and `predict` all forecast through it.
 """
 
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +14,7 @@ import numpy as np
 from informer.data import Flags, Rows, Values
 from informer.errors import InformerError
 from informer.evaluation.scores import Points, scores, terms
-from informer.features import Panel, evenly
+from informer.features import GOLDEN_RATIO, Panel
 from informer.methods import Method
 from informer.progress import progress_bar
 
@@ -57,6 +58,15 @@ class Backtest:
         places = [list(self.levels).index(level) for level in levels]
         return replace(self, quantiles=self.all_quantiles[..., places], levels=levels)
 
+    def stretched(self, stretch: Values) -> Self:
+        """About the median. `stretch` has the axes of `point`, and one for below and above."""
+        if not self.levels:
+            return self
+        levels = np.array(self.levels)
+        median = self.all_quantiles[..., levels == 0.5]
+        by_level = stretch[..., (levels > 0.5).astype(int)]
+        return replace(self, quantiles=median + by_level * (self.all_quantiles - median))
+
     @property
     def all_quantiles(self) -> Values:
         assert self.quantiles is not None, "a calibrated forecast has quantiles"
@@ -97,6 +107,11 @@ class Validation:
     counted: Flags  # (origins, series): the windows without a long gap behind them
     evidence: float  # about how many of the windows share no target
 
+    @property
+    def pooled_evidence(self) -> float:
+        """Of all series together, whose errors are partly the same."""
+        return float(self.evidence * self.counted.shape[1] ** 0.5)
+
 
 def backtest(
     method: Method, panel: Panel, origins: Rows, levels: Sequence[float]
@@ -125,13 +140,20 @@ def _shaped(method: Method, values: Values, expected: tuple[int, ...]) -> Values
     return np.asarray(values, np.float64)
 
 
-def sample_origins(origins: Rows, methods: Sequence[Method], least: int = 2) -> Rows:
-    """An even spread, which bounds the time that a slow method takes, and a wide table's memory."""
-    shape = methods[0].shape
+def sample_origins(panel: Panel, origins: Rows, methods: Sequence[Method], least: int = 2) -> Rows:
+    """An even spread, which bounds the time that a slow method takes, and a wide table's memory.
+
+    An origin is chosen by its series and its time. So a smaller sample lies within a larger one,
+    and tomorrow's is mostly today's, whose forecasts a slow method may have kept.
+    """
+    shape, table = methods[0].shape, panel.table
     windows = min(MOST_WINDOWS, VALUES_IN_A_SAMPLE // shape.pred_len)
     in_memory = max(LEAST_ORIGINS, windows // shape.n_targets)
     in_time = max(least, min(method.most_origins for method in methods))
-    return evenly(origins, min(in_memory, in_time))
+    shifts = np.array([zlib.crc32(name.encode()) for name in table.ids])
+    steps = shape.clock.count(table.times[origins]) + shifts[table.group_of(origins)]
+    ranks = steps * GOLDEN_RATIO % 1
+    return np.sort(origins[np.argsort(ranks, kind="stable")[: min(in_memory, in_time)]])
 
 
 def summarise(batches: Iterable[Backtest], *, in_units: bool = True) -> dict[str, float]:

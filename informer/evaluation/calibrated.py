@@ -37,16 +37,16 @@ class Calibrated:
         return cls(method, calibration), replace(validation, forecasts=forecasts)
 
     def backtest(self, panel: Panel, origins: Rows, levels: Sequence[float]) -> Iterator[Backtest]:
-        """Forecasts with calibrated quantiles, in batches."""
+        """Forecasts with calibrated quantiles, in batches. The median is added to any levels."""
         with_median = sorted({*levels, 0.5}) if levels else []
         for raw in backtest(self.method, panel, origins, with_median):
-            yield self.calibration.apply(raw, self.method.shape).with_levels(levels)
+            yield self.calibration.apply(raw, self.method.shape)
 
 
 def _validate(method: Method, panel: Panel, split: Split) -> Validation:
     usable = panel.trainable(split.validation, method.shape)
     every_origin = np.flatnonzero(usable.any(0))
-    origins = sample_origins(every_origin, [method])
+    origins = sample_origins(panel, every_origin, [method])
     levels = sorted({*CALIBRATED_LEVELS, *method.settings.levels})
     forecasts = Backtest.joined(backtest(method, panel, origins, levels))
     apart = 1 + (len(every_origin) - 1) / method.shape.pred_len

@@ -10,7 +10,6 @@ error of that series and lead time, in volatilities. The offset is that quantile
 they are divided by both.
 """
 
-import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -18,20 +17,22 @@ from typing import Self
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from informer.data import Rows, Values
+from informer.data import Flags, Rows, Values
 from informer.evaluation.backtest import Backtest, Validation
-from informer.features import Panel, Shape, windows
+from informer.features import Panel, Shape, lead_bands, windows
 
 CALIBRATED_LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)  # every method's validation forecasts have these
 LEAST_STRETCH, MOST_STRETCH = 1 / 3, 4
-# With this many windows, half of the stretch that they ask for is used: for all series, and for one.
-WINDOWS_FOR_ALL, WINDOWS_FOR_ONE = 15, 40
+# With this many windows, what they ask for counts for half: of all series, and of one series or
+# one band of lead times.
+WINDOWS_FOR_ALL, WINDOWS_FOR_A_PART = 15, 40
+WINDOWS_FOR_OWN_WIDTH = 3  # likewise, for a series' width against that of all
 N_OFFSETS = 1001  # evenly spaced quantiles of the errors, from the least to the greatest
 LEAST_VOLATILITY = 0.01  # in deviations, so that a series which stands still can be divided by
 SEASONS_REMEMBERED, LEAST_STEPS_REMEMBERED = 4, 12
 WILD_ERROR = 1000  # in volatilities: a fill value, or a series that wakes from standing still
 LARGEST_ERROR = 5  # times its series' mean error, so that one outage does not set the width
-LEAST_WIDTH = 1e-4  # a constant series says nothing of the errors' distribution
+LEAST_WIDTH = 1e-6  # in deviations, so that the errors of a constant series can be divided
 SERIES_AT_A_TIME = 512  # so that their windows stay in the processor's cache
 
 
@@ -39,14 +40,15 @@ SERIES_AT_A_TIME = 512  # so that their windows stay in the processor's cache
 class Calibration:
     width: Values  # (targets, pred_len), never falling with the lead time
     offsets: Values  # (N_OFFSETS,), with the median at zero
-    stretch: Values  # (2, targets): of a method's own quantiles, below and above the median
+    stretch: (
+        Values  # (targets, pred_len, 2): of a method's own quantiles, below and above the median
+    )
 
     @classmethod
     def fit(cls, validation: Validation, shape: Shape) -> Self:
         if validation.forecasts.quantiles is None:
-            return cls(
-                *_width_and_offsets(validation, shape), stretch=np.ones((2, shape.n_targets))
-            )
+            no_stretch = np.ones((shape.n_targets, shape.pred_len, 2))
+            return cls(*_width_and_offsets(validation, shape), no_stretch)
         no_width = np.zeros((shape.n_targets, shape.pred_len), np.float32)
         return cls(no_width, np.zeros(N_OFFSETS, np.float32), _stretch(validation))
 
@@ -56,9 +58,7 @@ class Calibration:
         if not len(levels):
             return replace(raw, quantiles=np.empty((*raw.point.shape, 0)))
         if raw.quantiles is not None:
-            median = raw.quantiles[..., levels == 0.5]
-            stretch = self.stretch[(levels > 0.5).astype(int)].T[:, None]  # (series, 1, levels)
-            return replace(raw, quantiles=median + stretch * (raw.quantiles - median))
+            return raw.stretched(self.stretch)
         _, std = raw.panel.moments(raw.origins)
         usual_error = self.width * (volatility(raw.panel, raw.origins, shape) * std)
         offsets = self.offsets[[round(level * (N_OFFSETS - 1)) for level in levels]]
@@ -79,16 +79,27 @@ def _stretch(validation: Validation) -> Values:
     assert points.quantiles is not None
     lower, median, upper = np.moveaxis(points.quantiles, -1, 0)
     errors = np.where(validation.counted[..., None], points.actual - median, np.nan)
-    n_series, windows = errors.shape[1], validation.evidence
-    pooled_windows = windows * n_series**0.5  # the series' errors are partly the same
+    _, n_series, pred_len = errors.shape
+    pooled, bands = validation.pooled_evidence, lead_bands(pred_len)
     sides = []
     for gaps in (lower - median, upper - median):
         for_all = _best_log_stretch(errors, gaps)
-        for_each = np.array([_best_log_stretch(errors[:, i], gaps[:, i]) for i in range(n_series)])
-        shared = for_all * pooled_windows / (pooled_windows + WINDOWS_FOR_ALL)
-        sides.append(shared + (for_each - for_all) * windows / (windows + WINDOWS_FOR_ONE))
+        by_series = [_best_log_stretch(errors[:, i], gaps[:, i]) for i in range(n_series)]
+        by_band = [
+            _best_log_stretch(errors[..., bands == band], gaps[..., bands == band])
+            for band in np.unique(bands)
+        ]
+        of_series = (np.array(by_series) - for_all) * trust(validation.evidence, WINDOWS_FOR_A_PART)
+        of_leads = (np.array(by_band)[bands] - for_all) * trust(pooled, WINDOWS_FOR_A_PART)
+        sides.append(for_all * trust(pooled, WINDOWS_FOR_ALL) + of_series[:, None] + of_leads)
     # A few weeks say more of the band's width than of its lean, so each side learns from the other.
-    return np.asarray(np.exp((np.array(sides) + np.mean(sides, 0)) / 2))
+    logs = np.stack(sides, -1)
+    return np.asarray(np.exp((logs + logs.mean(-1, keepdims=True)) / 2))
+
+
+def trust(windows: float, for_half: float) -> float:
+    """The share of what so many windows show that is not put down to luck."""
+    return windows / (windows + for_half)
 
 
 def _best_log_stretch(errors: Values, gaps: Values) -> float:
@@ -102,21 +113,20 @@ def _best_log_stretch(errors: Values, gaps: Values) -> float:
 
 
 def _width_and_offsets(validation: Validation, shape: Shape) -> tuple[Values, Values]:
-    forecasts, counted = validation.forecasts, validation.counted
+    """Errors count by their size, so a series that wakes from standing still does not decide."""
+    forecasts = validation.forecasts
     points = forecasts.standardised()
     recent = volatility(forecasts.panel, forecasts.origins, shape)
-    errors = (points.actual - points.forecast) / recent
-    errors = np.where(counted[..., None] & (np.abs(errors) < WILD_ERROR), errors, np.nan)
-    width = _never_falling(_usual_size(errors))
-    moving = np.where(width > LEAST_WIDTH, width, np.nan)
-    scaled = (errors / moving).ravel()
-    scaled = np.sort(scaled[~np.isnan(scaled)])
-    if not len(scaled):
-        return width, np.zeros(N_OFFSETS, np.float32)
-    offsets = scaled[np.linspace(0, len(scaled) - 1, N_OFFSETS).astype(int)]
+    errors = points.actual - points.forecast
+    counted = validation.counted[..., None] & (np.abs(errors) < WILD_ERROR * recent)
+    if not counted.any():
+        return np.ones(errors.shape[1:], np.float32), np.zeros(N_OFFSETS, np.float32)
+    width = _never_falling(_usual_size(errors, recent, counted, validation.evidence))
+    usual = (width * recent + LEAST_WIDTH)[counted]
+    shares = np.linspace(0, 1, N_OFFSETS)
+    offsets = np.quantile(errors[counted] / usual, shares, weights=usual, method="inverted_cdf")
     # A few windows, on which the model was also chosen, show less than the real spread.
-    independent = validation.evidence * shape.n_targets**0.5
-    return width, (offsets - np.median(offsets)) * (1 + 1 / independent)
+    return width, (offsets - np.median(offsets)) * (1 + 1 / validation.pooled_evidence)
 
 
 def volatility(panel: Panel, origins: Rows, shape: Shape) -> Values:
@@ -137,14 +147,21 @@ def volatility(panel: Panel, origins: Rows, shape: Shape) -> Values:
     return np.asarray(np.concatenate(found)[..., None] + LEAST_VOLATILITY)
 
 
-def _usual_size(errors: Values) -> Values:
-    """(series, pred_len). Where there are no errors, those of the series stand in, or else all."""
-    with warnings.catch_warnings(action="ignore"):  # a mean of nothing is NaN, as it should be
-        sizes = np.abs(errors)
-        sizes = np.minimum(sizes, LARGEST_ERROR * np.nanmean(sizes, (0, 2), keepdims=True))
-        usual = np.nanmean(sizes, 0)
-        usual = np.where(np.isnan(usual), np.nanmean(usual, 1, keepdims=True), usual)
-        return np.where(np.isnan(usual), np.nanmean(usual), usual)
+def _usual_size(errors: Values, recent: Values, counted: Flags, evidence: float) -> Values:
+    """(series, pred_len): the sum of the errors' sizes over that of the volatilities.
+
+    Both sums are drawn towards those of all series, which stand in where a series has none.
+    """
+    sizes, volatilities = np.where(counted, np.abs(errors), 0), recent * counted
+    mean_size = sizes.sum((0, 2), keepdims=True) / counted.sum((0, 2), keepdims=True).clip(1)
+    sizes = np.minimum(sizes, LARGEST_ERROR * mean_size)
+    own = trust(evidence, WINDOWS_FOR_OWN_WIDTH)
+
+    def drawn_together(values: Values) -> Values:
+        sums = values.sum(0)
+        return np.asarray(own * sums + (1 - own) * sums.mean(0) + 1e-6 * sums.mean())
+
+    return drawn_together(sizes) / drawn_together(volatilities)
 
 
 def _never_falling(sizes: Values) -> Values:

@@ -12,8 +12,9 @@ import pandas as pd
 from informer.data import Rows, Table, Values, on_axis
 from informer.errors import InformerError, unknown
 from informer.evaluation.scores import Points, scores, terms
-from informer.features import is_holiday, season_of
+from informer.features import Holidays, season_of
 from informer.methods import NAIVE
+from informer.settings import Calendars
 
 BREAKDOWNS = ("series", "origin", "lead", "hour", "day", "month", "holiday")
 COLUMNS = ("mae", "rmse", "mape", "wape", "mase", "bias", "pinball", "coverage")
@@ -129,7 +130,7 @@ def as_naive(points: pd.DataFrame) -> pd.DataFrame:
 
 
 def compare_tables(
-    methods: Mapping[str, pd.DataFrame], by: Sequence[str], holidays: str | None
+    methods: Mapping[str, pd.DataFrame], by: Sequence[str], holidays: Calendars | None
 ) -> pd.DataFrame:
     """Scores each method's result of `with_actuals`, and seasonal naive, on the points all have."""
     shared = _shared_points(methods)
@@ -157,7 +158,7 @@ def _shared_points(methods: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFram
     }
 
 
-def _breakdown(points: pd.DataFrame, key: str, holidays: str | None) -> pd.Series | pd.Index:
+def _breakdown(points: pd.DataFrame, key: str, holidays: Calendars | None) -> pd.Series | pd.Index:
     if key not in BREAKDOWNS:
         raise unknown("breakdown", key, BREAKDOWNS)
     if key in ("series", "origin", "lead"):
@@ -171,4 +172,5 @@ def _breakdown(points: pd.DataFrame, key: str, holidays: str | None) -> pd.Serie
         return local.to_period("D" if key == "day" else "M")
     if holidays is None:
         raise InformerError("Scores by holiday need data.holidays, such as US or DE-BY.")
-    return pd.Index(is_holiday(local, holidays))
+    series, names = pd.factorize(points["series"])
+    return pd.Index(Holidays(holidays).flags(local, series, list(names)))

@@ -1,12 +1,18 @@
 """What methods read of a table: scaled values, seasons, the calendar, and windows."""
 
-from informer.features.calendar import calendar_marks, count_marks, is_holiday
+from informer.features.calendar import calendar_marks, count_marks
+from informer.features.holidays import Holidays
+from informer.features.identity import Identities
+from informer.features.leads import lead_bands
 from informer.features.outliers import lone_outliers
-from informer.features.panel import Panel, Shape, evenly, first_negatives, windows
+from informer.features.panel import GOLDEN_RATIO, Panel, Shape, evenly, first_negatives, windows
 from informer.features.scaler import Scaler, season_of
 from informer.features.zeros import always_zero
 
 __all__ = [
+    "GOLDEN_RATIO",
+    "Holidays",
+    "Identities",
     "Panel",
     "Scaler",
     "Shape",
@@ -15,7 +21,7 @@ __all__ = [
     "count_marks",
     "evenly",
     "first_negatives",
-    "is_holiday",
+    "lead_bands",
     "lone_outliers",
     "season_of",
     "windows",

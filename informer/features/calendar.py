@@ -1,4 +1,4 @@
-"""What the calendar says of each row: the paper's marks, and public holidays."""
+"""What the calendar says of each row, as the paper's marks."""
 
 from typing import Any
 
@@ -7,8 +7,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from informer.data.clock import DAY, EPOCH, HOUR, MINUTE, MONTH, WEEK, Clock
-from informer.data.table import Flags
-from informer.errors import InformerError
 
 
 def calendar_marks(clock: Clock, times: pd.DatetimeIndex, embed: str) -> NDArray[np.float32]:
@@ -43,18 +41,3 @@ def _shares(clock: Clock, times: pd.DatetimeIndex) -> list[Any]:
         shares = [share for span, share in within.items() if clock.seconds < span]
         shares += [times.day_of_week / 6, day_of_month, (times.day_of_year - 1) / 365]
     return [share - 0.5 for share in shares]
-
-
-def is_holiday(times: pd.DatetimeIndex, place: str) -> Flags:
-    """`place` is a country or a region, as in `data.holidays`."""
-    import holidays  # only this setting needs it
-
-    country, _, region = place.upper().partition("-")
-    try:
-        days = holidays.country_holidays(country, region or None, times.year.unique())
-    except NotImplementedError:
-        raise InformerError(
-            f"data.holidays {place!r} is not a known country or region. Examples: US, DE-BY."
-        ) from None
-    dates = times.tz_localize(None).to_numpy().astype("M8[D]")
-    return np.isin(dates, np.array(list(days), "M8[D]"))

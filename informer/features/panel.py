@@ -4,6 +4,7 @@ A window is named by its origin: the row of its first forecast step. It reads ro
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from informer.data import (
     FAULT_CODES,
+    HOUR,
     Clock,
     Flags,
     Part,
@@ -21,7 +23,7 @@ from informer.data import (
     column_blocks,
     ranges,
 )
-from informer.features import seasons
+from informer.features import recurring, seasons
 from informer.features.scaler import Scaler, channels, standardised
 from informer.features.shifts import Shift
 
@@ -54,9 +56,10 @@ class Panel:
     values: NDArray[np.float32]  # standardised; a gap holds the last value before it
     observed: Flags
     seasonal: NDArray[np.float32]  # the scaler's seasonal shape
-    anomaly: NDArray[np.float32]  # values less spikes and that shape, with gaps filled likewise
+    dated: NDArray[np.float32]  # what a holiday or the date adds, which is zero for an input
+    anomaly: NDArray[np.float32]  # values less spikes and those two, with gaps filled likewise
     first_negatives: Rows  # see the function of that name
-    shortfall: Values  # (groups,): the share of a look-back that is repeated, not measured
+    stretch: Values  # (groups, targets, 2): of the band, below and above the median
     shifts: dict[tuple[int, int], Shift] = field(default_factory=dict)  # by group and target
 
     @classmethod
@@ -66,13 +69,22 @@ class Panel:
         raw, n_known = channels(table, scaler.holidays)
         position = seasons.positions(table.schema.clock, table.times, scaler.cycles)
         values, seasonal, anomaly = np.empty((3, *raw.T.shape), np.float32)
+        dated = np.zeros(values.shape, np.float32)
+        if scaler.dates.any():
+            dates = scaler.dates[table.group_of_row, recurring.date_of(table.times)]
+            dated[: dates.shape[1]] = dates.T
+        if scaler.on_holidays.any():
+            effects = scaler.on_holidays[table.group_of_row, position[0] % scaler.cycles[0]]
+            dated[: effects.shape[1]] += (effects * scaler.holiday_rows(table, raw)).T
         for group, rows in enumerate(table.spans(table.starts[1:])):
             for block in column_blocks(raw[rows]):
                 mean, std = scaler.mean[group, block], scaler.std[group, block]
                 scaled = standardised(raw[rows, block], mean, std)
                 shapes = scaler.shapes[group, :, block]
                 usual = seasons.seasonal(shapes, position[:, rows], scaler.cycles)
-                despiked = seasons.despike(scaled, scaler.reach[group, block])
+                despiked = seasons.despike(
+                    scaled - dated[block, rows].T, scaler.reach[group, block]
+                )
                 values[block, rows] = scaled.T
                 seasonal[block, rows] = usual.T
                 anomaly[block, rows] = (despiked - usual).T
@@ -83,14 +95,27 @@ class Panel:
             latest = np.maximum.accumulate(np.where(sources, np.arange(len(sources)), 0))
             values[channel] = np.nan_to_num(values[channel, latest])
             anomaly[channel] = np.nan_to_num(anomaly[channel, latest])
-        arrays = values, observed, seasonal, anomaly
-        return cls(
-            table, scaler, n_known, *arrays, first_negatives(table), np.zeros(len(table.ids))
-        )
+        arrays = values, observed, seasonal, dated, anomaly
+        no_stretch = np.ones((len(table.ids), len(table.schema.targets), 2))
+        return cls(table, scaler, n_known, *arrays, first_negatives(table), no_stretch)
 
     @property
     def n_targets(self) -> int:
         return len(self.table.schema.targets)
+
+    @cached_property
+    def undated(self) -> NDArray[np.float32]:
+        """`values`, as they would be on an ordinary day."""
+        return self.values - self.dated if self.dated.any() else self.values
+
+    @cached_property
+    def clock_offsets(self) -> Rows:
+        """For each row, the steps by which summer time has moved the clocks against the first row's."""
+        times, clock = self.table.times, self.table.schema.clock
+        if times.tz is None or clock.wall or clock.seconds > HOUR:
+            return np.zeros(len(times), np.int64)
+        ahead = (times.tz_localize(None) - times.tz_convert(None)).total_seconds().to_numpy()
+        return np.asarray((ahead - ahead[0]) // clock.seconds, np.int64)
 
     def history(self, origins: Rows, steps: int) -> Values:
         """The targets in the `steps` before each origin, in the data's units and with gaps filled."""
@@ -111,6 +136,16 @@ class Panel:
     def future_inputs(self, origins: Rows, steps: int) -> Values:
         """The known-future inputs from each origin on, standardised. Holidays are the last."""
         return windows(self.values[len(self.values) - self.n_known :], origins, 0, steps)
+
+    def on_holiday(self, origins: Rows, steps: int) -> Flags:
+        """Which steps from each origin on are a holiday of each target."""
+        if not self.scaler.holidays:
+            return np.zeros((len(origins), self.n_targets, steps), bool)
+        own = self.scaler.holidays.input_of_target(self.table)
+        first, groups = len(self.values) - 1 - own.max(), self.table.group_of(origins)
+        mean, std = self.scaler.mean[groups, first:, None], self.scaler.std[groups, first:, None]
+        counts = windows(self.values[first:], origins, 0, steps) * std + mean
+        return np.asarray(counts[:, own] > 0.5)
 
     def moments(self, origins: Rows) -> tuple[Values, Values]:
         """The mean and the deviation of each window's targets, as (origins, series, 1)."""

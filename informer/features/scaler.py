@@ -1,32 +1,35 @@
-"""What is learned about each series from its training rows: mean, deviation and seasonal shape."""
+"""What is learned about each series from its training rows: its scale, and its seasonal shape."""
 
 import json
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from safetensors import safe_open
 from safetensors.numpy import save_file
 
-from informer.data.table import Rows, Table, column_blocks
-from informer.features import seasons
-from informer.features.calendar import is_holiday
+from informer.data.clock import DAY
+from informer.data.table import Flags, Rows, Table, column_blocks
+from informer.features import recurring, seasons
+from informer.features.holidays import Holidays
+from informer.settings import Calendars
 
-ARRAYS = ("mean", "std", "reach", "shapes")
+ARRAYS = ("mean", "std", "reach", "shapes", "dates", "on_holidays")
 SEASON_COLUMNS = 64  # of a wider table, only the first are searched for a season
 
 
-def channels(table: Table, holidays: str | None) -> tuple[NDArray[np.float64], int]:
+def channels(table: Table, holidays: Holidays | None) -> tuple[NDArray[np.float64], int]:
     """The numbers that a model reads, and how many of the last ones are known in advance.
 
-    A text column becomes a flag for each category, and public holidays become one more flag.
+    A text column becomes a flag for each category, and the holidays come last.
     """
     schema = table.schema
-    known = sum(len(schema.categories.get(name, [name])) for name in schema.future) + bool(holidays)
+    known = sum(len(schema.categories.get(name, [name])) for name in schema.future)
     if not schema.categories and not holidays:
         return table.values, known
     columns = []
@@ -36,30 +39,35 @@ def channels(table: Table, holidays: str | None) -> tuple[NDArray[np.float64], i
             columns += list(np.where(np.isnan(column), np.nan, flags))
         else:
             columns.append(column)
-    if holidays:
-        columns.append(is_holiday(table.times, holidays).astype(np.float64))
-    return np.stack(columns, 1), known
+    of_holidays = list(holidays.inputs(table).T) if holidays else []
+    return np.stack(columns + of_holidays, 1), known + len(of_holidays)
 
 
 @dataclass(frozen=True)
 class Scaler:
     ids: tuple[str, ...]
-    holidays: str | None
+    holidays: Holidays | None
     season: int
     cycles: tuple[int, int]
     mean: NDArray[np.float64]  # (groups, channels)
     std: NDArray[np.float64]
     reach: NDArray[np.float32]  # see `seasons.despike`
     shapes: NDArray[np.float32]  # (groups, phases, channels), on the standardised scale
+    dates: NDArray[np.float32]  # (groups, dates, targets), likewise; see `recurring`
+    on_holidays: NDArray[np.float32]  # (groups, phases of the short cycle, targets)
 
     @classmethod
-    def fit(cls, table: Table, ends: Rows, holidays: str | None) -> Self:
+    def fit(cls, table: Table, ends: Rows, calendars: Calendars | None) -> Self:
         """Learns from each group's rows before `ends`. A group that has none is left out."""
         table = table.cut(table.starts[:-1], ends)
+        holidays = Holidays.fit(calendars, table) if calendars else None
         season, longest = season_of(table), int(np.diff(table.starts).max())
         cycles = seasons.find_cycles(table.schema.clock, season, longest)
         nothing: Any = np.zeros(0)
-        empty = cls((), holidays, season, cycles, nothing, nothing, nothing, nothing)
+        no_dates = np.zeros((0, recurring.count_dates(table.schema.clock, longest)), np.float32)
+        empty = cls(
+            (), holidays, season, cycles, nothing, nothing, nothing, nothing, no_dates, nothing
+        )
         return empty.covering(table, table.starts[1:])
 
     def covering(self, table: Table, ends: Rows, groups: Rows | None = None) -> Self:
@@ -79,23 +87,66 @@ class Scaler:
                 learned.append([getattr(self, array)[known[name]] for array in ARRAYS])
                 continue
             rows = slice(start, max(end, start + 1))
-            position = seasons.positions(table.schema.clock, table.times[rows], self.cycles)
-            own = values[rows]
-            blocks = (self._learn(own[:, block], position) for block in column_blocks(own))
-            learned.append([np.concatenate(parts, -1) for parts in zip(*blocks, strict=True)])
-        mean, std, reach, shapes = map(np.stack, zip(*learned, strict=True))
-        return replace(self, ids=ids, mean=mean, std=std, reach=reach, shapes=shapes)
+            learned.append(self._learn(table, values[rows], table.times[rows]))
+        arrays = map(np.stack, zip(*learned, strict=True))
+        return type(self)(ids, self.holidays, self.season, self.cycles, *arrays)
 
-    def _learn(self, values: NDArray[np.float64], position: Rows) -> tuple[NDArray[Any], ...]:
-        """`ARRAYS` for some columns of one group."""
-        mean, std = _moments(values)
-        scaled = standardised(values, mean, std)
-        reach = seasons.usual_reach(scaled)
-        shapes = seasons.profiles(seasons.despike(scaled, reach), position, self.cycles)
-        return mean, std, reach, shapes
+    def _learn(
+        self, table: Table, values: NDArray[np.float64], times: pd.DatetimeIndex
+    ) -> list[NDArray[Any]]:
+        """`ARRAYS` of one group, from its channels."""
+        clock, n_targets = table.schema.clock, len(table.schema.targets)
+        position = seasons.positions(clock, times, self.cycles)
+        holiday = np.zeros(values.shape, bool)
+        holiday[:, :n_targets] = self.holiday_rows(table, values)
+        blocks = []
+        for block in column_blocks(values):
+            mean, std = moments(values[:, block])
+            scaled = standardised(values[:, block], mean, std)
+            reach = seasons.usual_reach(scaled)
+            shapes = seasons.profiles(seasons.despike(scaled, reach), position, self.cycles)
+            dates = np.zeros((self.dates.shape[1], len(mean)), np.float32)
+            on_holidays = np.zeros((self.cycles[0], len(mean)), np.float32)
+            if block.start < n_targets and (len(dates) > 1 or holiday[:, block].any()):
+                usual = seasons.seasonal(shapes, position, self.cycles)
+                if len(dates) > 1:
+                    departures = recurring.less_level(scaled - usual, times)
+                    dates = recurring.date_effects(departures.mask(holiday[:, block]))
+                    dates[:, n_targets - block.start :] = 0
+                    scaled -= dates[recurring.date_of(times)]
+                # Without those dates and the holidays, the shapes come out cleaner.
+                ordinary = seasons.despike(np.where(holiday[:, block], usual, scaled), reach)
+                shapes = seasons.profiles(ordinary, position, self.cycles)
+                on_holidays = recurring.holiday_effects(
+                    recurring.less_level(
+                        scaled - seasons.seasonal(shapes, position, self.cycles), times
+                    ),
+                    holiday[:, block],
+                    shape=shapes[: self.cycles[0]],
+                    phases=position[0] % self.cycles[0],
+                    day=max(1, clock.steps(DAY)),
+                )
+            blocks.append((mean, std, reach, shapes, dates, on_holidays))
+        *arrays, dates, on_holidays = (
+            np.concatenate(each, -1) for each in zip(*blocks, strict=True)
+        )
+        return [*arrays, dates[:, :n_targets], on_holidays[:, :n_targets]]
+
+    def holiday_rows(self, table: Table, values: NDArray[np.float64]) -> Flags:
+        """(rows, targets), from `channels`. A row that is longer than a day is no holiday."""
+        if not self.holidays or table.schema.clock.seconds > DAY or table.schema.clock.numeric:
+            return np.zeros((len(values), len(table.schema.targets)), bool)
+        inputs = values[:, -self.holidays.count_inputs(table) :]
+        return np.asarray(inputs[:, self.holidays.input_of_target(table)] > 0)
+
+    @property
+    def zero(self) -> NDArray[np.float64]:
+        """(groups, channels): where zero lies on the standardised scale."""
+        return -self.mean / self.std
 
     def save(self, path: Path) -> None:
-        facts = {key: getattr(self, key) for key in ("ids", "holidays", "season", "cycles")}
+        facts = {key: getattr(self, key) for key in ("ids", "season", "cycles")}
+        facts["holidays"] = self.holidays and asdict(self.holidays)
         arrays = {key: np.ascontiguousarray(getattr(self, key)) for key in ARRAYS}
         save_file(arrays, path, {"scaler": json.dumps(facts)})
 
@@ -104,16 +155,15 @@ class Scaler:
         with safe_open(path, "numpy") as file:
             facts = json.loads(file.metadata()["scaler"])
             arrays = [file.get_tensor(key) for key in ARRAYS]
-        return cls(
-            tuple(facts["ids"]), facts["holidays"], facts["season"], tuple(facts["cycles"]), *arrays
-        )
+        holidays = facts["holidays"] and Holidays(**facts["holidays"])
+        return cls(tuple(facts["ids"]), holidays, facts["season"], tuple(facts["cycles"]), *arrays)
 
 
 def season_of(table: Table) -> int:
     """The steps in the shortest cycle that the table's longest series can show, or 1."""
     longest = max(table.spans(table.starts[1:]), key=lambda rows: rows.stop - rows.start)
     sample = table.values[longest, : min(len(table.schema.targets), SEASON_COLUMNS)]
-    return seasons.find_season(table.schema.clock, standardised(sample, *_moments(sample)))
+    return seasons.find_season(table.schema.clock, standardised(sample, *moments(sample)))
 
 
 def standardised(
@@ -123,7 +173,7 @@ def standardised(
     return ((values - mean) / std).clip(-1e12, 1e12).astype(np.float32)
 
 
-def _moments(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def moments(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Mean and population deviation. A constant column is scaled by its own size, or by one."""
     values = np.ascontiguousarray(values)  # the order of a sum, and so its last bit, follows memory
     with warnings.catch_warnings(action="ignore"):  # a column may be blank throughout

@@ -54,9 +54,16 @@ def _apart(old: Values, new: Values) -> Flags:
     return np.asarray((new.min(1) > high + gap) | (new.max(1) < low - gap))
 
 
-def measure_shift(values: Values, seasonal: Values, steps: int, day: int) -> Shift | None:
-    """Of one series' look-back, if its last `steps` are the old shape at another size and level."""
-    old_noise = (values - seasonal)[: -steps - day]
+def measure_shift(values: Values, seasonal: Values, n_days: int, day: int) -> Shift | None:
+    """Of one series' look-back. The first of the days that lie apart may be partly of the old level."""
+    choices = sorted({n_days, max(n_days - 1, LEAST_NEW_DAYS)}, reverse=True)
+    shifts = (_measure(values, seasonal, days * day, (n_days + 1) * day) for days in choices)
+    return min(filter(None, shifts), key=lambda shift: shift.spread, default=None)
+
+
+def _measure(values: Values, seasonal: Values, steps: int, since_old: int) -> Shift | None:
+    """If the last `steps` are the old shape at another size and level."""
+    old_noise = (values - seasonal)[:-since_old]
     old_level = float(old_noise.mean())
     new, usual = values[-steps:], seasonal[-steps:] + old_level
     gain = 1.0

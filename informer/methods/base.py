@@ -62,8 +62,8 @@ class Method(ABC):
         return 0
 
     @classmethod
-    def suits(cls, shape: Shape) -> bool:
-        """Whether it is worth an ensemble's time on data of this shape."""
+    def suits(cls, panel: Panel, shape: Shape) -> bool:
+        """Whether it is worth an ensemble's time on such data."""
         return True
 
     @property

@@ -47,6 +47,7 @@ BUILT_IN = {
     "paper": Entry("informer.methods.paper.method:PaperInformer", PaperSettings, OptimiserSettings),
     "trees": Entry("informer.methods.trees.method:Trees", TreeSettings),
     "classical": Entry("informer.methods.classical:Theta"),
+    "empirical": Entry("informer.methods.empirical:Empirical"),
     "pretrained": Entry("informer.methods.pretrained.method:Chronos", PretrainedSettings),
     "ridge": Entry("informer.methods.ridge:Ridge"),
     "seasonal_naive": Entry("informer.methods.naive:SeasonalNaive"),

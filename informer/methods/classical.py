@@ -11,7 +11,7 @@ import numpy as np
 from statsmodels.tsa.forecasting.theta import ThetaModel
 
 from informer.data import Rows, Values
-from informer.features import Panel, Shape
+from informer.features import Panel, Shape, windows
 from informer.methods.base import Forecast
 from informer.methods.naive import Untrained
 
@@ -25,7 +25,7 @@ class Theta(Untrained):
     requirements = ("statsmodels",)
 
     @classmethod
-    def suits(cls, shape: Shape) -> bool:
+    def suits(cls, panel: Panel, shape: Shape) -> bool:
         return shape.season <= LONGEST_SEASON or shape.seq_len <= SHORT_LOOKBACK
 
     @property
@@ -37,11 +37,18 @@ class Theta(Untrained):
         return min(100, VALIDATION_FITS // self.shape.n_targets)
 
     def predict(self, panel: Panel, origins: Rows, levels: Sequence[float]) -> Forecast:
+        pred_len = self.shape.pred_len
         available = origins - panel.table.starts[panel.table.group_of(origins)]
         lengths = np.minimum(available, self.longest_context)
-        histories = map(panel.history, origins[:, None], lengths)
+        points = []
         with warnings.catch_warnings(action="ignore"):  # of an optimiser that ends at a bound
-            points = [[self._forecast(series) for series in history[0]] for history in histories]
+            for origin, length in zip(origins[:, None], lengths, strict=True):
+                _, std = panel.moments(origin)
+                dated = std * windows(panel.dated[: panel.n_targets], origin, -length, pred_len)
+                history = panel.history(origin, length) - dated[..., :length]
+                points.append(
+                    [self._forecast(series) for series in history[0]] + dated[0, :, length:]
+                )
         return Forecast(np.array(points))
 
     def _forecast(self, history: Values) -> Values:

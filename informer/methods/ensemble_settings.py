@@ -12,11 +12,11 @@ Members = Annotated[OneOrMore[str], Field(min_length=1, description="The ensembl
 class EnsembleSettings(ModelSettings):
     model_config = ConfigDict(extra="allow")
 
-    members: Members = ("informer", "trees", "classical")
+    members: Members = ("informer", "trees", "classical", "empirical")
 
 
 class BestSettings(EnsembleSettings):
-    members: Members = ("informer", "trees", "classical", "pretrained")
+    members: Members = ("informer", "trees", "classical", "empirical", "pretrained")
 
 
 class EnsembleTraining(TrainSettings):

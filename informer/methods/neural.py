@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from informer.data import Part, Rows, Split, Values
-from informer.features import Panel, calendar_marks
+from informer.features import Panel
 from informer.methods.base import Abilities
 from informer.methods.tensors import SERIES_IN_A_BATCH, TorchMethod
 from informer.nn.network import Informer, recorded_attention
@@ -84,11 +84,6 @@ class NeuralMethod(TorchMethod):
 
     def samples(self, windows: Windows, part: Part) -> Samples:
         return Samples(windows, part, self.shape, self.joint)
-
-    def marks(self, windows: Windows) -> Tensor:
-        """The calendar, as (marks, rows)."""
-        marks = calendar_marks(self.shape.clock, windows.panel.table.times, self.settings.embed)
-        return windows.tensor(marks.T.copy())
 
     def attention(self, panel: Panel, origins: Rows) -> dict[str, Values]:
         windows = Windows(panel, self.device)

@@ -116,9 +116,10 @@ def without_shifts(panel: Panel, shape: Shape) -> Panel:
     if day < shifts.LEAST_STEPS_IN_A_DAY or day > shape.seq_len:
         return panel
     origins, steps = origins_of(contexts, shape), shape.seq_len // day * day
-    values, seasonal = (
-        windows(each, origins, -steps, 0) for each in (panel.values, panel.seasonal)
+    values, seasonal, dated = (
+        windows(each, origins, -steps, 0) for each in (panel.values, panel.seasonal, panel.dated)
     )
+    seasonal += dated
     daily = (values - seasonal).reshape(-1, steps // day, day).mean(-1)
     days = shifts.days_since_shift(daily).reshape(len(origins), -1)
     # Where a known-future input has shifted too, as on holidays, the model has its explanation.
@@ -127,7 +128,7 @@ def without_shifts(panel: Panel, shape: Shape) -> Panel:
     found = {}
     for group, target in np.argwhere(days[:, : shape.n_targets]):
         own = values[group, target], seasonal[group, target]
-        if shift := shifts.measure_shift(*own, days[group, target] * day, day):
+        if shift := shifts.measure_shift(*own, days[group, target], day):
             found[group, target] = shift
     if not found:
         return panel

@@ -8,24 +8,19 @@ from informer.evaluation import Backtest
 from informer.features import Shape, always_zero
 from informer.settings import EVERY_COLUMN, Settings
 
-MOST_WIDENING = 0.8  # of the band of a series with next to no history
-
 
 def finished(
     forecasts: Backtest, settings: Settings, shape: Shape, negative_before: list[str]
 ) -> Backtest:
     """`negative_before` names the series that had a negative value when the model was fitted."""
-    return _within_bounds(_shifted(_widened(forecasts)), settings, shape, negative_before)
+    return _within_bounds(_shifted(_stretched(forecasts)), settings, shape, negative_before)
 
 
-def _widened(forecasts: Backtest) -> Backtest:
-    """A history that was repeated to fill the look-back seems steadier than the series is."""
-    panel, point = forecasts.panel, forecasts.point[..., None]
-    shortfall = panel.shortfall[panel.table.group_of(forecasts.origins), None, None, None]
-    if not shortfall.any():
+def _stretched(forecasts: Backtest) -> Backtest:
+    panel = forecasts.panel
+    if (panel.stretch == 1).all():
         return forecasts
-    widened = point + (1 + MOST_WIDENING * shortfall**2) * (forecasts.all_quantiles - point)
-    return replace(forecasts, quantiles=widened)
+    return forecasts.stretched(panel.stretch[panel.table.group_of(forecasts.origins), :, None])
 
 
 def _shifted(forecasts: Backtest) -> Backtest:
@@ -38,7 +33,8 @@ def _shifted(forecasts: Backtest) -> Backtest:
     for (group, target), shift in panel.shifts.items():
         if (place := places.get(group)) is not None:
             mean, std = panel.scaler.mean[group, target], panel.scaler.std[group, target]
-            seasonal = panel.seasonal[target, origins[place] :][: values.shape[2], None]
+            ahead = target, slice(origins[place], origins[place] + values.shape[2]), None
+            seasonal = panel.seasonal[ahead] + panel.dated[ahead]
             scaled = (values[place, target] - mean) / std
             values[place, target] = shift.redo(scaled, seasonal) * std + mean
     return replace(forecasts, point=values[..., 0], quantiles=values[..., 1:])

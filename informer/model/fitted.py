@@ -10,7 +10,7 @@ import pandas as pd
 from informer.data import Part, Rows, Schema, Split, Table
 from informer.errors import InformerError, listed
 from informer.evaluation import Backtest, Calibrated, Calibration, sample_origins, summarise
-from informer.features import Panel, Scaler, Shape, first_negatives
+from informer.features import Holidays, Panel, Scaler, Shape, first_negatives
 from informer.methods import BASELINES, Method, choose_shape, method_class
 from informer.model.finishing import finished
 from informer.progress import Tracker
@@ -46,6 +46,8 @@ class Model:
         With `catch_up`, it then learns from those too. The method is never given held-out rows.
         """
         table.require_finite()
+        if settings.data.holidays:
+            Holidays(settings.data.holidays).require_series(table)
         table, split = split.without_held_out(table)
         method, panel = unfitted_method(settings, table, split, scaler)
         method.tracker = tracker or Tracker()
@@ -92,6 +94,15 @@ class Model:
     def shape(self) -> Shape:
         return self.method.shape
 
+    def first_unseen(self, table: Table) -> Rows:
+        """The first row of each group that the model was not fitted, stopped or calibrated on."""
+        firsts, stamps = table.starts[:-1].copy(), table.times.to_numpy("M8[us]")
+        for i, (group, rows) in enumerate(zip(table.ids, table.spans(), strict=True)):
+            if group in self.seen_until:
+                last = pd.Timestamp(self.seen_until[group]).to_datetime64()
+                firsts[i] += stamps[rows].searchsorted(last, "right")
+        return firsts
+
     def panel(self, table: Table, known_until: Rows) -> Panel:
         """`table` as this model reads it. A new series is scaled by its rows before `known_until`."""
         return Panel.of(table, self.scaler.covering(table, known_until))
@@ -101,12 +112,13 @@ class Model:
     ) -> Iterator[Backtest]:
         """Forecasts from each origin, in batches, with quantiles and within the bounds."""
         levels = self.settings.model.levels if levels is None else levels
-        batches = Calibrated(self.method, self.calibration).backtest(panel, origins, levels)
-        return (finished(batch, self.settings, self.shape, self.negative) for batch in batches)
+        calibrated = Calibrated(self.method, self.calibration)
+        for batch in calibrated.backtest(panel, origins, levels):
+            yield finished(batch, self.settings, self.shape, self.negative).with_levels(levels)
 
     def backtest_sample(self, panel: Panel, part: Part) -> Backtest:
         """Forecasts of the windows in `part`, or of an even spread of them."""
-        origins = sample_origins(panel.origins(part, self.shape), [self.method])
+        origins = sample_origins(panel, panel.origins(part, self.shape), [self.method])
         return Backtest.joined(self.backtest(panel, origins))
 
 

@@ -4,12 +4,15 @@ Format 1 kept the method and the calibration in one file, and called `informer` 
 What it lacked is switched off, so that its forecasts stay as they were.
 """
 
-import shutil
+import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
+
+from informer.features import Identities
 
 FILES_OF_FORMAT_1 = ("scaler.safetensors", "weights.safetensors")
 RENAMED = {
@@ -23,22 +26,25 @@ RENAMED = {
 
 def upgrade(old: Path, facts: dict[str, Any], new: Path) -> dict[str, Any]:
     """Writes the files of format 2 into `new`, and returns the facts that go with them."""
-    shutil.copyfile(old / "scaler.safetensors", new / "scaler.safetensors")
+    _upgrade_scaler(old / "scaler.safetensors", new / "scaler.safetensors", facts["shape"])
     stored = load_file(old / "weights.safetensors")
     calibration = {
         "width": stored.pop("intervals.width"),
         "offsets": stored.pop("intervals.errors"),
     }
-    calibration["stretch"] = np.ones((2, facts["shape"]["n_targets"]))
+    calibration["stretch"] = np.ones((*calibration["width"].shape, 2))
     save_file(calibration, new / "calibration.safetensors")
 
     weights = {name.removeprefix("method."): array for name, array in stored.items()}
     weights = {RENAMED.get(name, name): array for name, array in weights.items()}
     settings, shape = facts["settings"], facts["shape"]
-    settings["model"] |= {"respect_zero": False, "follow_shifts": False}
+    settings["model"] |= {"respect_zero": False, "follow_shifts": False, "adapt_band": False}
     if settings["model"]["preset"] == "default":
         settings["model"]["preset"] = "informer"
-        settings["model"]["quantile_head"] = False
+        settings["model"] |= {"quantile_head": False, "identity": False}
+        settings["train"]["optimiser"] = "adam"
+        nobody = Identities([], [], [], [])
+        (new / "identities.json").write_text(json.dumps(nobody._asdict()))
         # What validation chose was not stored. Zeros stand for that, and a refit chooses again.
         unchosen = {
             "linear.history.shares": (2, 3, 5),
@@ -49,3 +55,15 @@ def upgrade(old: Path, facts: dict[str, Any], new: Path) -> dict[str, Any]:
     save_file(weights, new / "weights.safetensors")
     del shape["n_marks"]
     return facts | {"negative": []}
+
+
+def _upgrade_scaler(old: Path, new: Path, shape: dict[str, int]) -> None:
+    with safe_open(old, "numpy") as file:
+        facts = json.loads(file.metadata()["scaler"])
+    facts["holidays"] = {"calendars": facts["holidays"]} if facts["holidays"] else None
+    n_groups, n_targets = len(facts["ids"]), shape["n_targets"]
+    no_effects = {
+        "dates": np.zeros((n_groups, 1, n_targets), np.float32),
+        "on_holidays": np.zeros((n_groups, facts["cycles"][0], n_targets), np.float32),
+    }
+    save_file(load_file(old) | no_effects, new, {"scaler": json.dumps(facts)})

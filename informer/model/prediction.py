@@ -1,7 +1,7 @@
 """Dated forecasts from given origins of a table, with all that was left out of them named."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -9,17 +9,13 @@ import pandas as pd
 from informer.data import Flags, Rows, Table, Values
 from informer.errors import InformerError, listed
 from informer.evaluation import Backtest, quantile_name
-from informer.features import Panel, first_negatives, windows
-from informer.model.contexts import (
-    cut_contexts,
-    least_history,
-    missing_inputs,
-    origins_of,
-    without_outliers,
-    without_shifts,
-)
+from informer.features import Panel, windows
+from informer.model.adapting import adapted
+from informer.model.contexts import cut_contexts, least_history, missing_inputs, origins_of
 from informer.model.fitted import Model
-from informer.settings import ModelSettings
+from informer.model.means import with_means
+from informer.model.panels import prepare
+from informer.settings import ModelSettings, without_none
 
 MOST_NAMED = 20  # in one note; `Prediction` has them all
 
@@ -56,6 +52,7 @@ def predict(
     table: Table,
     quantiles: Sequence[float] | None = None,
     *,
+    point: str | None = None,
     skip_ended: bool = False,
 ) -> Prediction:
     """The steps after each series' last value.
@@ -63,12 +60,12 @@ def predict(
     A series has ended if all of those lie at or before the table's newest row. It is left out
     with `skip_ended`, and always if it lacks its known-future inputs.
     """
-    levels = model.settings.model.levels
-    if quantiles is not None:
-        levels = ModelSettings.parse({"quantiles": quantiles}, "model").levels
+    own = model.settings.model
+    asked = without_none({"quantiles": quantiles, "point": point})
+    outputs = ModelSettings.parse({"quantiles": own.quantiles, "point": own.point} | asked, "model")
     result = Prediction()
     panel = _latest_panel(model, table, result, skip_ended)
-    result.frame = forecast_contexts(model, panel, levels, result).drop(columns="origin")
+    result.frame = forecast_contexts(model, panel, outputs, result).drop(columns="origin")
     return result
 
 
@@ -97,7 +94,7 @@ def _latest_panel(model: Model, table: Table, result: Prediction, skip_ended: bo
     result.leave_out(ids[groups[dropped]], f"a history that has ended{reason}")
     if dropped.all():
         raise InformerError(" ".join(["No series is left to forecast.", *result.notes]))
-    return context_panel(model, table, groups, table.ends[groups], contexts, ~dropped, result)
+    return context_panel(model, table, table.ends[groups], contexts, ~dropped, result)
 
 
 def _missing_inputs_error(contexts: Table, context: int, missing: Flags) -> InformerError:
@@ -122,49 +119,25 @@ def long_enough(
 
 
 def context_panel(
-    model: Model,
-    table: Table,
-    groups: Rows,
-    origins: Rows,
-    contexts: Table,
-    kept: Flags,
-    result: Prediction,
+    model: Model, table: Table, origins: Rows, contexts: Table, kept: Flags, result: Prediction
 ) -> Panel:
-    """The `kept` contexts as the model reads them. Values that are set aside go into `result`."""
+    """The `kept` contexts as the model reads them. What there is to say goes into `result`."""
     if not kept.all():
         contexts = contexts.cut(contexts.starts[:-1], np.where(kept, contexts.starts[1:], 0))
-    contexts.require_finite()
-    contexts, set_aside = without_outliers(contexts, model.shape)
+    panel, set_aside, short = prepare(model, table, origins[kept], contexts)
     result.set_aside = list(dict.fromkeys(result.set_aside + set_aside))
-    groups, origins = groups[kept], origins[kept]
-    scaler, seq_len = model.scaler.covering(table, origins, groups), model.shape.seq_len
-    shortfall = (1 - (origins - table.starts[groups]) / seq_len).clip(0)
-    (short,) = np.nonzero(shortfall)
-    if len(short):  # a few days show their daily shape only once they are repeated
-        shapes = scaler.shapes.copy()
-        shapes[short] = model.scaler.covering(
-            contexts, origins_of(contexts, model.shape)[short], short
-        ).shapes
-        scaler = replace(scaler, shapes=shapes)
-        result.short = list(
-            dict.fromkeys([*result.short, *(contexts.ids[i] or "the table" for i in short)])
-        )
-    panel = Panel.of(contexts, scaler)
-    # A negative value may lie before the context, and one in it may have been set aside.
-    earlier = first_negatives(table)[groups] < (origins - seq_len)[:, None]
-    negatives = np.where(earlier, 0, panel.first_negatives)
-    if model.settings.model.follow_shifts:
-        panel = without_shifts(panel, model.shape)
-    return replace(panel, first_negatives=negatives, shortfall=shortfall)
+    result.short = list(dict.fromkeys(result.short + short))
+    return adapted(model, table, origins[kept], panel)
 
 
 def forecast_contexts(
-    model: Model, panel: Panel, levels: Sequence[float], result: Prediction
+    model: Model, panel: Panel, outputs: ModelSettings, result: Prediction
 ) -> pd.DataFrame:
     """Columns series, origin, time, forecast and the quantiles. `origin` is the last row used."""
-    shape, contexts = model.shape, panel.table
+    shape, contexts, levels = model.shape, panel.table, outputs.levels
     origins = origins_of(contexts, shape)
-    forecasts = Backtest.joined(model.backtest(panel, origins, levels))
+    forecast = with_means if outputs.point == "mean" else Model.backtest
+    forecasts = Backtest.joined(forecast(model, panel, origins, levels))
     # (series, pred_len, 1 + levels), where the series of one context follow each other
     values = np.concatenate([forecasts.point[..., None], forecasts.all_quantiles], -1)
     values = values.reshape(-1, shape.pred_len, 1 + len(levels))

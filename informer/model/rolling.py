@@ -11,14 +11,13 @@ import pandas as pd
 from informer.data import Clock, Rows, Split, Table, rows_needed
 from informer.errors import InformerError
 from informer.evaluation import actuals
-from informer.model.contexts import cut_contexts, missing_inputs, rows_kept
+from informer.model.contexts import cut_contexts, missing_inputs
 from informer.model.fitted import Model
+from informer.model.panels import contexts_at_a_time
 from informer.model.prediction import Prediction, context_panel, forecast_contexts, long_enough
 from informer.progress import progress_bar
 from informer.reading import read
 from informer.settings import Settings
-
-VALUES_AT_A_TIME = 8_000_000  # in the contexts that are held in memory together
 
 
 def last_cutoffs(table: Table, pred_len: int, windows: int, step: int) -> pd.DatetimeIndex:
@@ -83,8 +82,7 @@ def _forecasts(
     enough = long_enough(model, table, every_group, every_origin, result)
     every_origin, every_group = every_origin[enough], every_group[enough]
 
-    context_values = (rows_kept(model.method) + shape.pred_len) * shape.n_channels
-    size = max(1, VALUES_AT_A_TIME // context_values)
+    size = contexts_at_a_time(model)
     with progress_bar("Origins", len(every_origin)) as progress:
         for first in range(0, len(every_origin), size):
             groups, origins = every_group[first : first + size], every_origin[first : first + size]
@@ -94,8 +92,8 @@ def _forecasts(
             result.leave_out(_windows(table, origins[lacking]), "no known-future inputs")
             if lacking.all():
                 continue
-            panel = context_panel(model, table, groups, origins, contexts, ~lacking, result)
-            yield forecast_contexts(model, panel, model.settings.model.levels, result)
+            panel = context_panel(model, table, origins, contexts, ~lacking, result)
+            yield forecast_contexts(model, panel, model.settings.model, result)
 
 
 def _windows(table: Table, origins: Rows) -> list[str]:

@@ -24,7 +24,10 @@ PreNorm = Annotated[bool, Field(description="Whether to normalise before a block
 MaxSteps = Annotated[int | None, Field(ge=1, description="The most optimiser steps.")]
 Epochs = Annotated[int, Field(ge=1, description="The most passes over the training windows.")]
 BatchSize = Annotated[int, Field(ge=1, description="The windows in one optimiser step.")]
-LearningRate = Annotated[float, Field(ge=0, description="Adam's highest learning rate.")]
+LearningRate = Annotated[float, Field(ge=0, description="The highest learning rate.")]
+Optimiser = Annotated[
+    Literal["adam", "muon"], Field(description="Adam, or Muon for the hidden layers' matrices.")
+]
 Schedule = Annotated[
     Literal["cosine", "halving"], Field(description="How the learning rate falls.")
 ]
@@ -71,6 +74,7 @@ class OptimiserSettings(TrainSettings):
     epochs: Epochs = 6
     batch_size: BatchSize = 32
     learning_rate: LearningRate = 1e-4
+    optimiser: Optimiser = "adam"
     schedule: Schedule = "halving"
     patience: Patience = 3
     clip: float = Field(1.0, gt=0, description="The largest norm of the gradient.")

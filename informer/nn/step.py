@@ -1,4 +1,4 @@
-"""One optimiser step: mixed precision, clipping, fused Adam, and on a GPU a captured graph."""
+"""One optimiser step: mixed precision, clipping, fused Adam or Muon, and on a GPU a captured graph."""
 
 import os
 from collections.abc import Callable
@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, distributed, nn
 
 from informer.nn.device import mixed_precision
+from informer.nn.muon import Muon
 from informer.nn.settings import OptimiserSettings
 
 EAGER_STEPS = 3  # CUDA asks for a few ordinary steps before a capture
@@ -21,6 +22,12 @@ class Objective(nn.Module):
 
     def forward(self, indices: Tensor) -> Tensor:
         return self.loss(indices)
+
+
+def hidden_matrices(network: nn.Module) -> list[Tensor]:
+    """Those between the embeddings and the head, which are left to Adam."""
+    named = network.named_parameters()
+    return [p for name, p in named if p.ndim == 2 and not name.startswith(("embed", "head"))]
 
 
 class Step:
@@ -41,9 +48,10 @@ class Step:
             self.share = slice(distributed.get_rank(), None, distributed.get_world_size())
         self.capture = self.device.type == "cuda" and not distributed.is_initialized()
         self.rate = torch.tensor(train.learning_rate, device=self.device)
-        self.optimizer = torch.optim.Adam(
-            self.parameters, self.rate, fused=True, capturable=self.capture
-        )
+        hidden = hidden_matrices(network) if train.optimiser == "muon" else []
+        self.muon = Muon(hidden, self.rate) if hidden else None
+        others = [p for p in self.parameters if not any(p is matrix for matrix in hidden)]
+        self.optimizer = torch.optim.Adam(others, self.rate, fused=True, capturable=self.capture)
         self.calls = 0
 
     def __call__(self, indices: Tensor, rate: float) -> Tensor:
@@ -58,6 +66,8 @@ class Step:
         loss.backward()
         nn.utils.clip_grad_norm_(self.parameters, self.clip, foreach=True)
         self.optimizer.step()
+        if self.muon:
+            self.muon.step()
         return loss.detach()
 
     def _on_gpu(self, indices: Tensor) -> Tensor:

@@ -50,7 +50,7 @@ def train_network(
     per_round = per_epoch if train.schedule == "halving" else math.ceil(total / ROUNDS)
     step = Step(network, lambda indices: loss(samples.batch(indices)), train)
     batches = _shuffled(samples.windows.tensor(samples.indices), size, total, train.seed)
-    scores, best = _resume(tracker.checkpoint, network, step.optimizer)
+    scores, best = _resume(tracker.checkpoint, network, step)
 
     with progress_bar(tracker.title, total, len(scores) * per_round) as progress:
         for first in range(len(scores) * per_round, total, per_round):
@@ -73,7 +73,7 @@ def train_network(
                 best = {name: value.clone() for name, value in network.state_dict().items()}
             tracker.log(last, {"train_loss": mean, "validation_loss": scores[-1]})
             logger.debug("%s: step %d of %d, loss %.4f", tracker.title, last, total, mean)
-            _save(tracker.checkpoint, network, step.optimizer, scores, best)
+            _save(tracker.checkpoint, network, step, scores, best)
     network.load_state_dict(best)
     network.eval()
 
@@ -102,15 +102,13 @@ def _share_buffers(network: nn.Module) -> None:
 
 
 def _save(
-    path: Path | None,
-    network: nn.Module,
-    adam: torch.optim.Optimizer,
-    scores: list[float],
-    best: Weights,
+    path: Path | None, network: nn.Module, step: Step, scores: list[float], best: Weights
 ) -> None:
     if path is None:
         return
-    groups = {"now": network.state_dict(), "best": best, **adam.state_dict()["state"]}
+    groups = {"now": network.state_dict(), "best": best, **step.optimizer.state_dict()["state"]}
+    if step.muon:
+        groups["muon"] = {"momentum": step.muon.momentum}
     flat = {f"{group}:{key}": value for group in groups for key, value in groups[group].items()}
     path.parent.mkdir(parents=True, exist_ok=True)
     save_file(
@@ -119,9 +117,7 @@ def _save(
     path.with_suffix(".part").replace(path)
 
 
-def _resume(
-    path: Path | None, network: nn.Module, adam: torch.optim.Optimizer
-) -> tuple[list[float], Weights]:
+def _resume(path: Path | None, network: nn.Module, step: Step) -> tuple[list[float], Weights]:
     if path is None or not path.exists():
         return [], {}
     groups: dict[str, Weights] = {}
@@ -129,8 +125,10 @@ def _resume(
         group, _, key = name.partition(":")
         groups.setdefault(group, {})[key] = value
     network.load_state_dict(groups["now"])
-    rate = adam.param_groups[0]["lr"]
+    if step.muon:
+        step.muon.momentum.copy_(groups["muon"]["momentum"])
+    adam = step.optimizer
     state = {int(group): values for group, values in groups.items() if group.isdigit()}
     adam.load_state_dict(adam.state_dict() | {"state": state})
-    adam.param_groups[0]["lr"] = rate  # loading copies it, and the schedule writes to the original
+    adam.param_groups[0]["lr"] = step.rate  # loading copies it, and the schedule writes to this one
     return groups["scores"][""].tolist(), groups["best"]

@@ -39,10 +39,15 @@ class Windows:
         self.values = self.tensor(panel.values)
         self.observed = self.tensor(panel.observed)
         self.seasonal = self.tensor(panel.seasonal)
+        self.dated = self.tensor(panel.dated)
         self.anomaly = self.tensor(panel.anomaly)
 
     def tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.as_tensor(array, device=self.device)
+
+    def usual(self, batch: Batch, steps: int) -> Tensor:
+        """What is added to an anomaly from each origin on, to make it a value."""
+        return batch.take(self.seasonal, 0, steps) + batch.take(self.dated, 0, steps)
 
     def whole(self, origins: Tensor) -> Batch:
         """Every target of each window."""

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from informer.data import DAY, Flags, Part, Rows, Split, Table
 from informer.evaluation import Backtest, Points, sample_origins, terms
@@ -45,9 +44,7 @@ def compare(challenger: Model, champion: Model, table: Table) -> Comparison:
     """Forecasts the gate's windows that are new to both, and weighs the two."""
     models = (challenger, champion)
     gate_rows = Split.by_horizon(table, challenger.shape.pred_len, gate=True).held_out
-    starts = np.maximum.reduce(
-        [gate_rows.starts, *(_unseen_from(model, table) for model in models)]
-    )
+    starts = np.maximum.reduce([gate_rows.starts, *(model.first_unseen(table) for model in models)])
     panels = [model.panel(table.as_schema(model.schema), starts) for model in models]
     origins = shared_origins(models, panels[0], Part(starts, gate_rows.ends))
     if not len(origins):
@@ -62,9 +59,8 @@ def compare(challenger: Model, champion: Model, table: Table) -> Comparison:
 def shared_origins(models: Sequence[Model], panel: Panel, part: Part) -> Rows:
     """A sample of the windows in `part` for which every model has its look-back."""
     longest = max((model.shape for model in models), key=lambda shape: shape.seq_len)
-    return sample_origins(
-        panel.origins(part, longest), [model.method for model in models], LEAST_ORIGINS
-    )
+    methods = [model.method for model in models]
+    return sample_origins(panel, panel.origins(part, longest), methods, LEAST_ORIGINS)
 
 
 def weigh(new: Backtest, old: Backtest) -> Comparison:
@@ -117,15 +113,6 @@ def _gate_days(table: Table, origins: Rows, pred_len: int) -> Rows:
     age = steps.max() - steps
     shortest = min(table.schema.clock.steps(DAY), pred_len)
     return np.asarray(age // max(shortest, math.ceil((age.max() + 1) / MOST_DAYS)))
-
-
-def _unseen_from(model: Model, table: Table) -> Rows:
-    """The first row of each group that the model was not fitted, stopped or calibrated on."""
-    firsts = table.starts[:-1].copy()
-    for i, (group, rows) in enumerate(zip(table.ids, table.spans(), strict=True)):
-        if group in model.seen_until:
-            firsts[i] += (table.times[rows] <= pd.Timestamp(model.seen_until[group])).sum()
-    return firsts
 
 
 def frozen_rows(table: Table) -> Flags:

@@ -61,7 +61,12 @@ def _signature(model: Model) -> ModelSignature:
     return ModelSignature(
         Schema([ColSpec(AnyType(), name) for name in raw]),
         Schema([ColSpec("string", "series"), time, *(ColSpec("double", name) for name in values)]),
-        ParamSchema([ParamSpec("check_inputs", "boolean", default=True)]),
+        ParamSchema(
+            [
+                ParamSpec("check_inputs", "boolean", default=True),
+                ParamSpec("point", "string", default=model.settings.model.point),
+            ]
+        ),
     )
 
 

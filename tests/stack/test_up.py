@@ -88,7 +88,7 @@ def test_a_scheduled_night_reveals_the_catalogues_data_while_another_data_set_fa
     assert airflow.finished("retrain_bad", 1)[0]["state"] == "failed"
     assert airflow.tasks("retrain_bad", bad)["snapshot"]["try_number"] == 1
     (alert,) = wait_for(lambda: Inbox.messages)
-    assert (alert["title"], "84 rows" in alert["message"]) == ("retrain_bad: snapshot failed", True)
+    assert (alert["title"], "72 rows" in alert["message"]) == ("retrain_bad: snapshot failed", True)
 
     night = airflow.finished("retrain_ECL", 1)[0]
     airflow.call("PATCH", "dags/retrain_ECL", is_paused=True)

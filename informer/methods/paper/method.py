@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from informer.features import count_marks
+from informer.features import calendar_marks, count_marks
 from informer.methods.neural import JOINT_SAMPLES_IN_A_BATCH, NeuralMethod
 from informer.methods.paper.settings import PaperSettings
 from informer.nn.network import Informer
@@ -39,7 +39,9 @@ class PaperInformer(NeuralMethod):
         return error.square().mean()
 
     def predictor(self, windows: Windows) -> Predict:
-        shape, marks = self.shape, self.marks(windows)
+        shape = self.shape
+        by_row = calendar_marks(shape.clock, windows.panel.table.times, self.settings.embed)
+        marks = windows.tensor(by_row.T.copy())  # (marks, rows)
         n_unknown = shape.n_channels - shape.n_known
 
         def predict(batch: Batch) -> Tensor:

@@ -5,22 +5,23 @@
 The network sees one series at a time, in patches, standardised by its own recent mean and spread.
 """
 
-import math
+import json
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from einops import rearrange, repeat
+from einops import repeat
 from torch import Tensor
 
 from informer.data import Part, Rows, Split
-from informer.features import Panel, count_marks
+from informer.features import Identities, Panel, lead_bands
 from informer.methods.base import Forecast
 from informer.methods.lookback import SEASONS_READ, long_lookback
 from informer.methods.neural import VALIDATION_SAMPLES, NeuralMethod
-from informer.methods.patched.leads import lead_bands
 from informer.methods.patched.linear import LinearPath
+from informer.methods.patched.marks import Marks, count_own_marks
 from informer.methods.patched.patches import PAST_TOKENS, Patches
 from informer.methods.patched.settings import PatchedSettings, PatchedTraining
 from informer.methods.quantiles import interpolate
@@ -29,16 +30,15 @@ from informer.nn.network import Informer
 from informer.nn.windows import Batch, Predict, Samples, Windows
 
 SERIES_FEATURES = 2  # of each step: the anomaly and the seasonal shape
-OWN_MARKS = 3  # of each token: the season's phase as sine and cosine, and the window's spread
 LARGEST_FEATURE = 8  # in deviations; the network has seen nothing beyond
 LEAST_SPREAD = 1e-3  # so that a window which stands still can be divided by
-LOG_SPREAD_FLOOR = 0.01
 WINDOWS_FOR_HALF_TRUST = 10  # with this many independent validation windows, trust is halved
 KNOTS = (0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975)  # the quantiles that the network learns
 PINBALL_WEIGHT = 4  # which makes that loss about as large as the point forecast's
 # An offset is learned in units of the recent spread plus half that of the whole look-back, so that
 # a calm spell can end. It starts at this multiple of its level's logit.
 LONG_SPREAD_SHARE, USUAL_OFFSET = 0.5, 0.35
+IDENTITIES = "identities.json"
 
 
 class PatchedInformer(NeuralMethod):
@@ -57,11 +57,6 @@ class PatchedInformer(NeuralMethod):
         return max(1, seq_len // SEASONS_READ)
 
     @property
-    def own_marks(self) -> bool:
-        """The paper's finer calendar would let the network recognise single days."""
-        return self.settings.embed == "timeF"
-
-    @property
     def gives_quantiles(self) -> bool:
         return self.settings.quantile_head and self.settings.paths != "linear"
 
@@ -69,8 +64,9 @@ class PatchedInformer(NeuralMethod):
         shape = self.shape
         self.patches = Patches.of(shape)
         self.linear = LinearPath(shape)
+        self.identities = Identities([], [], [], [])
         token_width = (SERIES_FEATURES + shape.n_known) * self.patches.length
-        n_marks = OWN_MARKS if self.own_marks else count_marks(shape.clock, self.settings.embed)
+        n_marks = count_own_marks(self.settings, shape)
         n_outputs = 1 + len(KNOTS) if self.gives_quantiles else 1
         self.network = Informer(
             self.settings, token_width, n_outputs * self.patches.length, n_marks
@@ -125,6 +121,7 @@ class PatchedInformer(NeuralMethod):
 
     def fit(self, panel: Panel, split: Split) -> None:
         windows, paths = Windows(panel, self.device), self.settings.paths
+        self.identities = Identities.of(panel)
         if paths == "network":
             self.linear.history.set_to_mean(PAST_TOKENS * self.patches.length)
         else:
@@ -156,7 +153,9 @@ class PatchedInformer(NeuralMethod):
         removed = linear_errors - errors(self.network_predictor(windows))
         agreement = (linear_errors * removed).sum((0, 1))  # (pred_len,)
         size = removed.square().sum((0, 1)) + 1e-12
-        bands = lead_bands(self.shape.pred_len).to(self.device)  # (pred_len, bands)
+        bands = F.one_hot(
+            windows.tensor(lead_bands(self.shape.pred_len))
+        ).float()  # (pred_len, bands)
         by_band = bands @ ((agreement @ bands) / (size @ bands)).clamp(0, 1)
         overall = (agreement.sum() / size.sum()).clamp(0, 1)
         evidence = samples.independent
@@ -169,7 +168,7 @@ class PatchedInformer(NeuralMethod):
 
     def _linear_predictor(self, windows: Windows) -> Predict:
         linear = self.linear.predictor(windows)
-        return lambda batch: batch.take(windows.seasonal, 0, self.shape.pred_len) + linear(batch)
+        return lambda batch: windows.usual(batch, self.shape.pred_len) + linear(batch)
 
     def network_predictor(self, windows: Windows) -> Predict:
         outputs = self._outputs(windows)
@@ -178,7 +177,8 @@ class PatchedInformer(NeuralMethod):
     def _outputs(self, windows: Windows) -> Callable[[Batch], tuple[Tensor, Tensor]]:
         """Gives the point forecast and, as (windows, series, knots, pred_len), the quantiles' offsets."""
         patches, seq_len, pred_len = self.patches, self.shape.seq_len, self.shape.pred_len
-        linear, marks = self.linear.predictor(windows), self.marks(windows)
+        linear = self.linear.predictor(windows)
+        marks = Marks(self.settings, self.shape, self.identities, windows)
         token_starts = patches.offsets(windows.device)
         encoded, decoded = slice(patches.n_past), slice(patches.n_past - patches.n_start, None)
 
@@ -189,7 +189,8 @@ class PatchedInformer(NeuralMethod):
                 linear_forecast = linear(batch)  # (windows, series, pred_len)
             steps, spread = self._features(windows, batch, linear_forecast)
             tokens = patches.to_tokens(steps)
-            token_marks = self._token_marks(marks.T[batch.origins[:, None] + token_starts], spread)
+            level = batch.take(windows.values, -patches.past_steps, 0).mean(-1, keepdim=True)
+            token_marks = marks.of(batch, token_starts, level, spread, self.network.training)
             output = self.network(
                 tokens[:, encoded],
                 token_marks[:, encoded],
@@ -199,8 +200,9 @@ class PatchedInformer(NeuralMethod):
             )
             steps = patches.to_steps(output).unflatten(0, spread.shape[:2]).float()
             correction, offsets = steps[:, :, 0], steps[:, :, 1:]
-            seasonal = batch.take(windows.seasonal, 0, pred_len)
-            point = seasonal + linear_forecast + self.trust * spread * correction
+            point = (
+                windows.usual(batch, pred_len) + linear_forecast + self.trust * spread * correction
+            )
             if self.gives_quantiles:
                 width = spread + LONG_SPREAD_SHARE * _spread(
                     batch.take(windows.anomaly, -seq_len, 0)
@@ -229,23 +231,13 @@ class PatchedInformer(NeuralMethod):
             features = torch.cat([features, repeat(known, pattern, series=past.shape[1])], 1)
         return features.clamp(-LARGEST_FEATURE, LARGEST_FEATURE), spread
 
-    def _token_marks(self, marks: Tensor, spread: Tensor) -> Tensor:
-        """From each window's marks, (windows, tokens, marks), those of each of its series."""
-        n_tokens, n_series = marks.shape[1], spread.shape[1]
-        marks = repeat(marks, "window token mark -> (window series) token mark", series=n_series)
-        if not self.own_marks:
-            return marks
-        size = rearrange(
-            (spread + LOG_SPREAD_FLOOR).log(), "window series 1 -> (window series) 1 1"
-        )
-        return torch.cat([marks, size.expand(-1, n_tokens, 1)], -1)
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        (folder / IDENTITIES).write_text(json.dumps(self.identities._asdict()))
 
-    def marks(self, windows: Windows) -> Tensor:
-        if not self.own_marks:
-            return super().marks(windows)
-        count = torch.from_numpy(self.shape.clock.count(windows.panel.table.times))
-        angle = 2 * math.pi * (count % self.shape.season) / self.shape.season
-        return torch.stack([angle.sin(), angle.cos()]).to(self.device)
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        self.identities = Identities(**json.loads((folder / IDENTITIES).read_text()))
 
 
 def _spread(steps: Tensor) -> Tensor:

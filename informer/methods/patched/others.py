@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
 from informer.data import Part
-from informer.features import Shape, evenly
-from informer.methods.patched.leads import lead_bands
+from informer.features import Shape, evenly, lead_bands
 from informer.methods.patched.residuals import Residuals
 from informer.nn.ops import linear
 from informer.nn.windows import Batch, Predict, Windows
@@ -104,7 +104,8 @@ class OtherColumns(nn.Module):
         gram, cross, squares = self._moments(validation)
         # A map w lowers the squared error by 2 w.cross - w.gram.w.
         saved = torch.stack([(w * (2 * cross - w @ gram.float())).sum(-1) for w in maps])
-        bands = lead_bands(self.shape.pred_len).to(gram.device)  # (pred_len, bands)
+        band_of_lead = validation.windows.tensor(lead_bands(self.shape.pred_len))
+        bands = F.one_hot(band_of_lead).float()  # (pred_len, bands)
         gains = (saved @ bands) / (squares @ bands + 1e-9)  # (penalties, targets, bands)
         best = gains.amax(0)
         # The further ahead, the more neighbouring windows' errors are alike, and the more is luck.

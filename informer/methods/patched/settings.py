@@ -12,11 +12,14 @@ class PatchedSettings(network.NetworkSettings):
     n_heads: network.Heads = 4
     d_ff: network.FeedForward = 96
     factor: network.Factor = 3
-    dropout: network.Dropout = 0.2
+    dropout: network.Dropout = 0.0
     mix: network.Mix = False
     pre_norm: network.PreNorm = True
     quantile_head: bool = Field(
         True, description="Whether the network gives the quantiles, in place of calibration alone."
+    )
+    identity: bool = Field(
+        True, description="Whether the network is told the date, and which series it is reading."
     )
     paths: Literal["both", "linear", "network"] = Field(
         "both", description="Whether the linear path forecasts, or the network, or both."
@@ -24,9 +27,10 @@ class PatchedSettings(network.NetworkSettings):
 
 
 class PatchedTraining(network.OptimiserSettings):
-    max_steps: network.MaxSteps = 1000
+    max_steps: network.MaxSteps = 500
     epochs: network.Epochs = 12
     batch_size: network.BatchSize = 128
-    learning_rate: network.LearningRate = 2e-3
+    learning_rate: network.LearningRate = 4e-3
+    optimiser: network.Optimiser = "muon"
     schedule: network.Schedule = "cosine"
     patience: network.Patience = 4

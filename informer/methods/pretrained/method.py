@@ -4,14 +4,17 @@ import json
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from informer.data import Rows, Split
+from informer.data import Rows, Split, Values
 from informer.errors import InformerError
 from informer.features import Panel, Shape
+from informer.features.scaler import channels, moments, standardised
 from informer.methods.base import Abilities, Forecast, Method
+from informer.methods.pretrained.kept import kept_or_made, key_of
 from informer.methods.pretrained.settings import PretrainedSettings
 from informer.methods.pretrained.weights import locate, open_pipeline
 from informer.methods.quantiles import interpolate
@@ -21,6 +24,14 @@ from informer.settings import ModelSettings, TrainSettings
 MOST_TARGETS_TOGETHER = 32  # attention across series takes quadratic time
 STEPS_IN_A_BATCH = 32_768  # series times context
 VALIDATION_STEPS = 300_000  # likewise; on a CPU core they take about a minute
+STEPS_AT_A_TIME = 4_000_000  # in the windows that are held in memory together
+KNOTS = (0.01, *(twentieth / 20 for twentieth in range(1, 20)), 0.99)  # Chronos-2's own quantiles
+
+
+class Window(NamedTuple):
+    scaled: Values  # (channels, rows), by their own past, and NaN where they are unknown
+    mean: Values  # (targets, 1, 1)
+    std: Values
 
 
 class Chronos(Method):
@@ -59,38 +70,65 @@ class Chronos(Method):
         self.steps_read = min(self.settings.context, int(split.seen.lengths.max()))
 
     def predict(self, panel: Panel, origins: Rows, levels: Sequence[float]) -> Forecast:
-        n_targets, pred_len = self.shape.n_targets, self.shape.pred_len
+        n_targets = self.shape.n_targets
         together = n_targets if n_targets <= MOST_TARGETS_TOGETHER else 1
-        windows = [
-            self._window(panel, origin, slice(first, first + together))
-            for origin in origins
-            for first in range(0, n_targets, together)
+        # In the data's units, since a scaler changes from night to night and the windows must not.
+        values, _ = channels(panel.table, panel.scaler.holidays)
+        inputs = list(range(n_targets, self.shape.n_channels))
+        starts = panel.table.starts[panel.table.group_of(origins)]
+        cuts = [
+            (
+                slice(max(start, origin - self.longest_context), origin + self.shape.pred_len),
+                columns,
+            )
+            for start, origin in zip(starts, origins, strict=True)
+            for columns in (
+                [*range(i, i + together), *inputs] for i in range(0, n_targets, together)
+            )
         ]
-        batch_size = max(1, STEPS_IN_A_BATCH // self.steps_read)
-        outputs = self.pipeline.predict(windows, pred_len, batch_size=batch_size)
-        knots = self.pipeline.quantiles
-        scaled = np.concatenate(outputs).reshape(len(origins), n_targets, len(knots), pred_len)
-        quantiles = np.moveaxis(panel.in_units(np.moveaxis(scaled, 2, 0), origins), 0, -1)
-        median = interpolate(quantiles, knots, [0.5])[..., 0]
-        return Forecast(median, interpolate(quantiles, knots, levels))
+        size, parts = max(1, STEPS_AT_A_TIME // (self.steps_read * len(cuts[0][1]))), []
+        for first in range(0, len(cuts), size):
+            windows = [self._window(values[rows, columns]) for rows, columns in cuts[first:][:size]]
+            parts += self._quantiles(windows)
+        quantiles = np.reshape(parts, (len(origins), n_targets, self.shape.pred_len, len(KNOTS)))
+        return Forecast(quantiles[..., KNOTS.index(0.5)], interpolate(quantiles, KNOTS, levels))
 
-    def _window(self, panel: Panel, origin: int, targets: slice) -> dict[str, Any]:
-        """In the form that Chronos takes, with NaN for what is missing."""
-        shape, table = self.shape, panel.table
-        first = max(
-            origin - self.longest_context, table.starts[table.group_of(np.array([origin]))[0]]
-        )
+    def _window(self, values: NDArray[np.float64]) -> Window:
+        """From (rows, channels), which end with the horizon."""
+        pred_len, n_measured = self.shape.pred_len, values.shape[1] - self.shape.n_known
+        mean, std = moments(values[:-pred_len])
+        scaled = standardised(values, mean, std).T
+        scaled[:n_measured, -pred_len:] = np.nan
+        n_targets = values.shape[1] - (self.shape.n_channels - self.shape.n_targets)
+        return Window(scaled, mean[:n_targets, None, None], std[:n_targets, None, None])
 
-        def past(channels: slice | int) -> Any:
-            rows = slice(first, origin)
-            return np.where(panel.observed[channels, rows], panel.values[channels, rows], np.nan)
+    def _quantiles(self, windows: list[Window]) -> list[Values]:
+        """For each window, (targets, pred_len, KNOTS) in the data's units."""
+        pred_len, n_targets = self.shape.pred_len, len(windows[0].mean)
+        model = f"{self.revision} {pred_len} {n_targets} {self.shape.n_known}"
 
-        inputs = range(shape.n_targets, shape.n_channels)
-        known = range(shape.n_channels - shape.n_known, shape.n_channels)
-        ahead = panel.values[:, origin : origin + shape.pred_len]
+        def forecast(places: list[int]) -> list[Values]:
+            tasks = [self._task(windows[place].scaled, n_targets) for place in places]
+            batch_size = max(1, STEPS_IN_A_BATCH // self.steps_read)
+            outputs = self.pipeline.predict(tasks, pred_len, batch_size=batch_size)
+            return [
+                interpolate(each.numpy().mT, self.pipeline.quantiles, KNOTS) for each in outputs
+            ]
+
+        flat = kept_or_made([key_of(model, window.scaled) for window in windows], forecast)
+        return [
+            scaled.reshape(n_targets, pred_len, len(KNOTS)) * window.std + window.mean
+            for scaled, window in zip(flat, windows, strict=True)
+        ]
+
+    def _task(self, scaled: Values, n_targets: int) -> dict[str, Any]:
+        """In the form that Chronos takes."""
+        past, ahead = np.split(scaled, [-self.shape.pred_len], 1)
+        inputs = range(n_targets, len(scaled))
+        known = range(len(scaled) - self.shape.n_known, len(scaled))
         return {
-            "target": past(targets),
-            "past_covariates": {str(channel): past(channel) for channel in inputs},
+            "target": past[:n_targets],
+            "past_covariates": {str(channel): past[channel] for channel in inputs},
             "future_covariates": {str(channel): ahead[channel] for channel in known},
         }
 

@@ -45,13 +45,13 @@ class Examples:
         columns = np.where(usable[columns, origins], columns, usable.argmax(0)[origins])
         leads = random.integers(shape.pred_len, size=(n_windows, n_leads))
 
-        features = Features(panel, shape, origins, columns, leads)
+        features = Features(panel, shape, feature_set, origins, columns, leads)
         points = columns[:, None], features.rows
         series = panel.table.group_of(origins) * shape.n_targets + columns
         occasions = origins // (2 * (shape.season + shape.pred_len))
-        departures = _tamed(features.relative(panel.values[points]), series, occasions)
+        departures = _tamed(features.relative(panel.undated[points]), series, occasions)
         examples = cls(
-            features=features.matrix(feature_set),
+            features=features.matrix(),
             departures=departures.ravel(),
             weights=np.minimum(features.scale, LARGEST_WEIGHT).repeat(n_leads),
             origin_steps=shape.clock.count(panel.table.times[origins]).repeat(n_leads),

@@ -16,15 +16,14 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from informer.data import DAY, WEEK, Part, Rows, Values
-from informer.features import Panel, Shape, is_holiday
+from informer.data import DAY, WEEK, Flags, Part, Rows, Values
+from informer.features import Identities, Panel, Shape
 
 SEASONS_IN_BASE, WEEKS_IN_MEAN = 7, 4
 # The base moves to the level of the last season. One day's level is partly its weekday and its
 # weather, so it is followed halfway, and not at all where inputs can explain it.
 LONGEST_SHORT_SEASON, DAILY_SHIFT_FOLLOWED = 12, 0.5
 LEAST_SCALE = 0.01  # in deviations: a series that has long stood still may wake
-MOST_NAMED_SERIES = 64  # among more, a series' identity is learned by heart and not understood
 LONGEST_YEAR = 36_000  # in steps: a year of quarter hours
 MOST_OTHER_COLUMNS = 24  # a wider table's series are each read alone
 HOLIDAY_SHIFTS = (-2, -1, 1, 2)  # days from the point, on which a holiday may still matter
@@ -33,29 +32,52 @@ HOLIDAY_SHIFTS = (-2, -1, 1, 2)  # days from the point, on which a holiday may s
 class FeatureSet(NamedTuple):
     """What the training rows decide about the features."""
 
-    series: list[str]  # those whose identity is one
+    identities: Identities
     year: int  # steps in 52 weeks, so that the weekdays agree; or 0, where no year is looked back
+    wall_clock: bool  # whether the day's shape keeps to local time when the clocks change
 
     @classmethod
     def of(cls, panel: Panel, shape: Shape, train: Part) -> Self:
-        series, clock = panel.table.series, shape.clock
+        clock = shape.clock
         year = 0 if clock.numeric or clock.seconds > WEEK else 52 * clock.steps(WEEK)
         # With under two years, a date would only name single days.
         yearly = year <= LONGEST_YEAR and train.lengths.max() >= 2 * year
-        return cls(series if len(series) <= MOST_NAMED_SERIES else [], year if yearly else 0)
+        return cls(
+            Identities.of(panel), year if yearly else 0, _keeps_local_time(panel, shape, train)
+        )
+
+
+def _keeps_local_time(panel: Panel, shape: Shape, train: Part) -> bool:
+    """People do, and the sun does not. The days after the clocks changed show which it is."""
+    rows = panel.origins(train, shape._replace(seq_len=2 * shape.season, pred_len=1))
+    moved = panel.clock_offsets[rows] - panel.clock_offsets[rows - shape.season]
+    rows, moved, targets = rows[moved != 0], moved[moved != 0], panel.values[: shape.n_targets]
+    by_the_wall, by_the_sun = (
+        np.abs(targets[:, rows] - targets[:, rows - shape.season + steps]).sum()
+        for steps in (moved, 0)
+    )
+    return bool(by_the_wall <= by_the_sun)
 
 
 class Features:
     """Of the windows that start at `origins`, each of one target `column`, at the given `leads`."""
 
     def __init__(
-        self, panel: Panel, shape: Shape, origins: Rows, columns: Rows, leads: Rows
+        self,
+        panel: Panel,
+        shape: Shape,
+        feature_set: FeatureSet,
+        origins: Rows,
+        columns: Rows,
+        leads: Rows,
     ) -> None:
-        self.panel, self.shape = panel, shape
+        self.panel, self.shape, self.feature_set = panel, shape, feature_set
         self.origins, self.columns, self.leads = origins[:, None], columns[:, None], leads
         self.rows = self.origins + leads
-        self.season = min(shape.season, shape.seq_len)
-        self.past = self._cut(panel.values, columns, shape.seq_len, 0)
+        # A year of weeks is looked back on, but a week is more like the last one than last year's.
+        weekly = not shape.clock.numeric and DAY < shape.clock.seconds <= WEEK
+        self.season = 1 if weekly else min(shape.season, shape.seq_len)
+        self.past = self._cut(panel.undated, columns, shape.seq_len, 0)
         self.seasons = self._same_phase(self.past, self.season, SEASONS_IN_BASE)
         self.level = self._latest(len(self.seasons) * self.season).mean(1, keepdims=True)
         shift = self._latest(self.season).mean(1, keepdims=True) - self.level
@@ -76,10 +98,13 @@ class Features:
 
     def _same_phase(self, past: Values, period: int, most: int) -> Values:
         """(periods, windows, leads): the latest values a whole number of periods before each point."""
-        phase = self.leads % period
-        periods = range(1, min(most, past.shape[1] // period) + 1)
-        places = (past.shape[1] - back * period + phase for back in periods)
-        return np.stack([np.take_along_axis(past, place, 1) for place in places])
+        phase, offsets = self.leads % period, self.panel.clock_offsets
+        periods = np.arange(1, min(most, past.shape[1] // period) + 1)[:, None, None]
+        places = phase - periods * period  # counted from the origin
+        if self.feature_set.wall_clock and offsets.any():
+            places = places + offsets[self.rows] - offsets[self.origins + places]
+            places = np.where(places < 0, places, places - period).clip(-past.shape[1], -1)
+        return np.take_along_axis(past[None], places, 2)
 
     @cached_property
     def scale(self) -> Values:
@@ -94,27 +119,29 @@ class Features:
     def relative(self, values: Values) -> Values:
         return np.asarray((values - self.base) / self.scale)
 
-    def matrix(self, feature_set: FeatureSet) -> NDArray[np.float32]:
-        """(windows * leads, features). The first feature is the series' identity."""
-        features = [self._identity(feature_set.series), *self._history()]
-        features += [
-            *self._calendar(bool(feature_set.year)),
+    def matrix(self) -> NDArray[np.float32]:
+        """(windows * leads, features). The first feature is the series' name."""
+        features = [
+            *self._identity(),
+            *self._history(),
+            *self._calendar(),
+            *self._holidays_around(),
             *self._inputs(),
             *self._other_columns(),
+            *self._year_ago(),
         ]
-        if feature_set.year:
-            features += self._year_ago(feature_set.year)
         matrix = np.empty((len(features), *self.rows.shape), np.float32)
         for place, feature in enumerate(features):
             matrix[place] = feature
         return np.ascontiguousarray(matrix.reshape(len(features), -1).T)
 
-    def _identity(self, known: list[str]) -> Values:
-        """A place in `known`, or NaN for a series that the trees have not met."""
-        table = self.panel.table
-        places = pd.Index(known, dtype=str).get_indexer(pd.Index(table.series))
-        own = places[table.group_of(self.origins) * self.shape.n_targets + self.columns]
-        return np.where(own < 0, np.nan, own)
+    def _identity(self) -> Iterator[Values]:
+        """NaN is the name of a series that the trees have not met."""
+        identities, groups = self.feature_set.identities, self.panel.table.group_of(self.origins)
+        place = identities.places(self.panel)[groups, self.columns]
+        yield np.where(place < 0, np.nan, place)
+        yield from identities.attributes(self.panel).T[:, groups]
+        yield self.relative(self.panel.scaler.zero[groups, self.columns])
 
     def _history(self) -> Iterator[Values | Rows]:
         season, seasons, past = self.season, self.seasons, self.past
@@ -158,31 +185,52 @@ class Features:
             yield departures[:, -steps:].mean(1, keepdims=True)
         yield (past[:, -1:] - past[:, -2:][:, :1]) / scale
 
-    def _year_ago(self, year: int) -> list[Values]:
+    def _year_ago(self) -> list[Values]:
         """The value a year earlier, against its own base and against today's."""
+        if not (year := self.feature_set.year):
+            return []
         then = self.origins - year
         table = self.panel.table
         known = then - self.shape.seq_len >= table.starts[table.group_of(self.origins)]
         known = known & (self.leads < year)
         shifted = np.where(known.any(1), then[:, 0], self.origins[:, 0])
-        before = Features(self.panel, self.shape, shifted, self.columns[:, 0], self.leads)
-        values = self.panel.values[self.columns, np.where(known, before.rows, 0)]
+        before = Features(
+            self.panel, self.shape, self.feature_set, shifted, self.columns[:, 0], self.leads
+        )
+        values = self.panel.undated[self.columns, np.where(known, before.rows, 0)]
         departure = np.where(known, (values - before.base) / self.scale, np.nan)
         return [departure, np.where(known, self.relative(values), np.nan)]
 
-    def _calendar(self, yearly: bool) -> Iterator[Values | Rows]:
+    def _calendar(self) -> Iterator[Values | Rows]:
         clock = self.shape.clock
         rows, places = np.unique(self.rows, return_inverse=True)
         times = self.panel.table.times[rows].tz_localize(None)
         features = [clock.count(times) % self.season]
         if not clock.numeric:
             features.append(times.day_of_week.to_numpy())
-            if yearly:
+            if self.feature_set.year:
                 features.append(times.day_of_year.to_numpy())
-        if (place := self.panel.scaler.holidays) and clock.seconds <= DAY:
-            around = (times + pd.Timedelta(days=days) for days in HOLIDAY_SHIFTS)
-            features += [is_holiday(days, place).astype(np.int64) for days in around]
         return (feature[places] for feature in features)
+
+    def _holidays_around(self) -> Iterator[Flags]:
+        table, holidays = self.panel.table, self.panel.scaler.holidays
+        if not holidays or self.shape.clock.seconds > DAY:
+            return
+        times = table.times[self.rows.ravel()].tz_localize(None)
+        series = table.group_of(self.rows) * self.shape.n_targets + self.columns
+        for days in HOLIDAY_SHIFTS:
+            flags = holidays.flags(times + pd.Timedelta(days=days), series.ravel(), table.series)
+            yield flags.reshape(self.rows.shape)
+
+    def _known_channels(self) -> list[Rows | int]:
+        """The known-future inputs. Of a wide table's holidays, each window reads its series' own."""
+        shape, holidays = self.shape, self.panel.scaler.holidays
+        known: list[Rows | int] = [*range(shape.n_channels - shape.n_known, shape.n_channels)]
+        if holidays:
+            own = holidays.input_of_target(self.panel.table)
+            n_calendars = own.max() + 1
+            known[-n_calendars:] = [shape.n_channels - n_calendars + own[self.columns[:, 0]]]
+        return known
 
     def _inputs(self) -> Iterator[Values]:
         """Each known-future input: now, smoothed over the steps before, and against earlier seasons."""
@@ -190,7 +238,7 @@ class Features:
         before = min(shape.seq_len, max(SEASONS_IN_BASE * season, 24))
         spans = sorted({min(span, before) for span in (max(2, season // 6), season, 3 * season)})
         now = before + self.leads
-        for channel in range(shape.n_channels - shape.n_known, shape.n_channels):
+        for channel in self._known_channels():
             steps = self._cut(self.panel.values, channel, before, shape.pred_len)
             value = np.take_along_axis(steps, now, 1)
             earlier = self._same_phase(steps[:, :before], season, SEASONS_IN_BASE)

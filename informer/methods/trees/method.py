@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
+from pydantic import TypeAdapter
 
 from informer.data import Part, Rows, Split, Values
-from informer.features import Panel
+from informer.features import Panel, Shape
 from informer.methods.base import Abilities, Forecast, Method
 from informer.methods.lookback import long_lookback
 from informer.methods.quantiles import interpolate
@@ -18,12 +19,19 @@ from informer.methods.trees.features import Features, FeatureSet
 from informer.methods.trees.settings import TreeSettings
 
 KNOTS = (0.1, 0.5, 0.9)
-LEARNING_RATE, PATIENCE = 0.1, 30
+LEARNING_RATE, PATIENCE = 0.2, 20
+SMOOTHING = 0.2  # in scales: a smaller error counts by its square
+LONGEST_HORIZON = 168
 TRIAL_SHARE = 0.75  # of `n_samples`, in the fit that counts the trees
 MORE_TREES = 1.25  # times as many in the refit, which has more points
 # A spread is smoother than a forecast, and takes fewer and smaller trees.
-SIDE_TREES_SHARE = 0.2
-SIDE_OPTIONS = {"objective": "quantile", "num_leaves": 12, "min_data_in_leaf": 150}
+SIDE_TREES_SHARE = 0.3
+SIDE_OPTIONS = {
+    "objective": "quantile",
+    "learning_rate": 0.1,
+    "num_leaves": 12,
+    "min_data_in_leaf": 150,
+}
 POINTS_IN_A_BATCH, VALIDATION_POINTS = 200_000, 100_000
 
 
@@ -47,6 +55,11 @@ class Trees(Method):
     @classmethod
     def lookback(cls, season: int, pred_len: int) -> int:
         return long_lookback(season, pred_len)
+
+    @classmethod
+    def suits(cls, panel: Panel, shape: Shape) -> bool:
+        """Far ahead and without inputs, they add nothing to a linear map, and are slow."""
+        return shape.n_known > 0 or shape.pred_len <= max(LONGEST_HORIZON, 2 * shape.season)
 
     @property
     def longest_context(self) -> int:
@@ -90,11 +103,14 @@ class Trees(Method):
 
     def _options(self, examples: Examples) -> dict[str, Any]:
         return {
-            "objective": "l1",
+            "objective": _smooth_absolute_error,
+            "metric": "l1",
             "learning_rate": LEARNING_RATE,
             "num_leaves": self.settings.n_leaves,
             "min_data_in_leaf": int(np.clip(len(examples.features) // 1000, 10, 60)),
             "feature_fraction": 0.6,
+            "bagging_fraction": 0.6,
+            "bagging_freq": 1,
             "extra_trees": True,  # random thresholds, which smooth what is learned
             "seed": self.train_settings.seed,
             "deterministic": True,
@@ -110,7 +126,8 @@ class Trees(Method):
         for first in range(0, len(every_origin), size):
             batch = slice(first, first + size)
             leads = np.tile(np.arange(pred_len), (len(every_origin[batch]), 1))
-            features = Features(panel, self.shape, every_origin[batch], every_column[batch], leads)
+            windows = every_origin[batch], every_column[batch], leads
+            features = Features(panel, self.shape, self.feature_set, *windows)
             parts.append(self._quantiles(features))
         by_knot = np.concatenate(parts, 1).reshape(len(KNOTS), len(origins), n_targets, pred_len)
         knots = np.moveaxis(panel.in_units(by_knot, origins), 0, -1)
@@ -118,12 +135,13 @@ class Trees(Method):
 
     def _quantiles(self, features: Features) -> Values:
         """(knots, windows, leads), standardised."""
-        matrix = features.matrix(self.feature_set)
+        matrix = features.matrix()
         median = np.asarray(self.median.predict(matrix))
         below, above = (side.usual + np.asarray(side.change.predict(matrix)) for side in self.sides)
         departures = np.stack([median + below.clip(max=0), median, median + above.clip(min=0)])
         departures = departures.reshape(len(KNOTS), *features.rows.shape)
-        return np.asarray(features.base + features.scale * departures)
+        dated = features.panel.dated[features.columns, features.rows]
+        return np.asarray(features.base + dated + features.scale * departures)
 
     def save(self, folder: Path) -> None:
         facts = {
@@ -136,11 +154,22 @@ class Trees(Method):
 
     def load(self, folder: Path) -> None:
         facts = json.loads((folder / "trees.json").read_text())
-        self.feature_set, self.n_trees = FeatureSet(**facts["feature_set"]), facts["n_trees"]
+        self.feature_set = TypeAdapter(FeatureSet).validate_python(facts["feature_set"])
+        self.n_trees = facts["n_trees"]
         self.median = lightgbm.Booster(model_str=facts["median"])
         self.sides = [
             Side(usual, lightgbm.Booster(model_str=text)) for usual, text in facts["sides"]
         ]
+
+
+def _smooth_absolute_error(forecast: Values, points: lightgbm.Dataset) -> tuple[Values, Values]:
+    """Its gradient, and the curvature under which a leaf moves by a robust mean of its errors.
+
+    LightGBM's own `l1` takes twice as long, and its splits do not see how large an error is.
+    """
+    error = forecast - np.asarray(points.get_label())
+    curvature = np.asarray(points.get_weight()) / np.sqrt(error * error + SMOOTHING**2)
+    return error * curvature, curvature
 
 
 def _as_text(trees: lightgbm.Booster) -> str:

@@ -1,0 +1,133 @@
+"""Which rows are holidays, by the calendars that `data.holidays` names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from informer.data import DAY, Flags, Rows, Table, Values
+from informer.errors import InformerError, unknown
+from informer.settings import EVERY_COLUMN, Calendars
+
+Dates = NDArray[np.datetime64]
+
+
+@dataclass(frozen=True)
+class Holidays:
+    """A row of a day or less is flagged on a holiday. A longer one counts those that it holds.
+
+    A week's stamp may be its first day or its last, and a Sunday's holiday may or may not matter.
+    `fit` finds which reading the targets bear out.
+    """
+
+    calendars: Calendars
+    stamp: Literal["within", "first", "last"] = "within"
+    weekends: bool = True
+
+    @classmethod
+    def fit(cls, calendars: Calendars, table: Table) -> Self:
+        if table.schema.clock.seconds <= DAY:
+            return cls(calendars)
+        stamps: tuple[Literal["first", "last"], ...] = ("first", "last")
+        readings = (cls(calendars, *each) for each in product(stamps, (True, False)))
+        return max(readings, key=lambda reading: reading._agreement(table))
+
+    def _agreement(self, table: Table) -> float:
+        """How closely the targets' changes from row to row follow those of the holidays."""
+        targets = pd.DataFrame(table.values[:, : len(table.schema.targets)])
+        counts = pd.DataFrame(self.inputs(table)[:, self.input_of_target(table)])
+        changes = targets.groupby(table.group_of_row).diff()
+        scaled = changes / changes.groupby(table.group_of_row).transform("std")
+        return float(scaled.corrwith(counts.diff()).abs().sum())
+
+    def require_series(self, table: Table) -> None:
+        """A mistyped name would leave its series with the wrong holidays."""
+        names = _owners(table)
+        for name in self.calendars if isinstance(self.calendars, dict) else ():
+            if name not in (*names, EVERY_COLUMN):
+                raise unknown("series in data.holidays", name, names)
+
+    def calendar_of(self, series: str) -> tuple[str, ...]:
+        calendar = self.calendars
+        if isinstance(calendar, dict):
+            # With several targets, a long table's series is named id/target.
+            names = (series, series.rpartition("/")[0], EVERY_COLUMN)
+            return next((tuple(calendar[name]) for name in names if name in calendar), ())
+        return (calendar,) if isinstance(calendar, str) else tuple(calendar)
+
+    def input_of_target(self, table: Table) -> Rows:
+        """A long table has one holiday input, and a wide one has one for each of its calendars."""
+        if table.schema.id_column:
+            return np.zeros(len(table.schema.targets), np.int64)
+        return self._distinct(table.schema.targets)[0]
+
+    def count_inputs(self, table: Table) -> int:
+        return int(self.input_of_target(table).max()) + 1
+
+    def inputs(self, table: Table) -> Values:
+        """(rows, holiday inputs)."""
+        places, calendars = self._distinct(_owners(table))
+        counts = np.stack([self._counts(table, calendar) for calendar in calendars], 1)
+        if table.schema.id_column:
+            return np.take_along_axis(counts, places[table.group_of_row, None], 1)
+        return counts
+
+    def flags(self, times: pd.DatetimeIndex, series: Rows, names: Sequence[str]) -> Flags:
+        """Whether each time is on a holiday of its series, which is a place in `names`."""
+        places, calendars = self._distinct(names)
+        days = _days(times)
+        by_calendar = np.stack([np.isin(days, _dates(calendar, days)) for calendar in calendars])
+        return np.asarray(by_calendar[places[series], np.arange(len(days))])
+
+    def _distinct(self, names: Sequence[str]) -> tuple[Rows, list[tuple[str, ...]]]:
+        """The place of each series' calendar among the different ones, and those."""
+        own = [self.calendar_of(name) for name in names]
+        calendars = list(dict.fromkeys(own))
+        return np.array([calendars.index(calendar) for calendar in own]), calendars
+
+    def _counts(self, table: Table, calendar: tuple[str, ...]) -> Values:
+        times, step = table.times.tz_localize(None), table.schema.clock.offset
+        first = last = _days(times)
+        if self.stamp == "first":
+            last = _days(times + step) - 1
+        elif self.stamp == "last":
+            first = _days(times - step) + 1
+        dates = _dates(calendar, np.append(first, last))
+        if not self.weekends:
+            dates = dates[np.is_busday(dates)]
+        return (dates.searchsorted(last, "right") - dates.searchsorted(first)).astype(np.float64)
+
+
+def _owners(table: Table) -> tuple[str, ...]:
+    return table.ids if table.schema.id_column else table.schema.targets
+
+
+def _days(times: pd.DatetimeIndex) -> Dates:
+    return times.tz_localize(None).to_numpy().astype("M8[D]")
+
+
+def _dates(calendar: tuple[str, ...], days: Dates) -> Dates:
+    """A calendar's holidays in the years of `days`, in order."""
+    years = range(days.min().item().year, days.max().item().year + 1)
+    found = [[entry] if entry[:1].isdigit() else _public(entry, years) for entry in calendar]
+    return np.unique(np.array([date for dates in found for date in dates], "M8[D]"))
+
+
+@cache
+def _public(place: str, years: range) -> list[str]:
+    import holidays  # only this setting needs it
+
+    country, _, region = place.upper().partition("-")
+    try:
+        return [
+            day.isoformat() for day in holidays.country_holidays(country, region or None, years)
+        ]
+    except NotImplementedError:
+        raise InformerError(
+            f"data.holidays {place!r} is not a known country or region. Examples: US, DE-BY."
+        ) from None
