@@ -1,6 +1,6 @@
 """Makes docs/results.md. Finished cells are kept in state/accuracy.jsonl, so it can be resumed.
 
-Needs INFORMER_DATA_MIRROR, with ECL_7clients.csv and messy/ beside the catalogue's files.
+Needs INFORMER_DATA_MIRROR, with ECL_7clients.csv beside the catalogue's files.
 """
 
 import json
@@ -26,10 +26,7 @@ PUBLISHED: dict[Any, float] = (
     .to_dict()
 )
 ETT, HORIZONS = ("ETTh1", "ETTh2", "ETTm1", "ETTm2"), (96, 192, 336, 720)
-FILES = {"ECL": "ECL_7clients.csv"} | {
-    name: f"messy/{name}.csv"
-    for name in ("national_illness", "pjm_AEP_hourly", "beijing_pm25", "epf_prices_long")
-}
+FILES = {"ECL": "ECL_7clients.csv"}
 ABLATIONS: dict[str, dict[str, Any]] = {
     "informer": {},
     "linear path alone": {"model.paths": "linear"},
@@ -37,27 +34,12 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "full attention": {"model.attn": "full"},
     "no distilling": {"model.distil": False},
 }
-OTHERS: dict[str, tuple[str, int, dict[str, Any]]] = {
-    "US influenza-like illness, weekly": ("national_illness", 24, {}),
-    "PJM load, hourly": ("pjm_AEP_hourly", 24, {}),
-    "PJM load, daily means": ("pjm_AEP_hourly", 14, {"data.freq": "1D"}),
-    "PJM load, daily means, US holidays": (
-        "pjm_AEP_hourly",
-        14,
-        {"data.freq": "1D", "data.holidays": "US"},
-    ),
-    "PJM load, monthly means": ("pjm_AEP_hourly", 12, {"data.freq": "1MS"}),
-    "Beijing PM2.5 and weather, hourly": ("beijing_pm25", 24, {}),
-    "7 ECL clients, hourly": ("ECL", 96, {}),
-    "Electricity prices, hourly": ("epf_prices_long", 24, {}),
-    "Electricity prices, with future inputs": (
-        "epf_prices_long",
-        24,
-        {"data.future_columns": ["Exogenous1", "Exogenous2"]},
-    ),
+# The papers score points, so the Informer runs alone, in a plain form without quantiles.
+PLAIN_INFORMER = {
+    **{"model.preset": "informer", "model.quantile_head": False, "model.identity": False},
+    **{"model.dropout": 0.2, "train.optimiser": "adam"},
+    **{"train.max_steps": 1000, "train.learning_rate": 0.002},
 }
-# The papers score points, so the Informer runs without what serves its quantiles.
-POINTS_ALONE = {"model.preset": "informer", "model.quantile_head": False}
 PAPER_SEEDS = {24: 2, 48: 2}
 Results = dict[str, dict[str, Any]]
 
@@ -70,6 +52,10 @@ def cell(dataset: str, pred_len: int, features: str = "M", **more: Any) -> str:
     )
 
 
+def default_cell(dataset: str, pred_len: int) -> str:
+    return cell(dataset, pred_len, **{"model.preset": "default"})
+
+
 def paper_cells() -> list[tuple[str, str, int]]:
     return [key[1:] for key in PUBLISHED if key[0] == "Informer" and key[1:3] != ("ECL", "M")]
 
@@ -79,8 +65,7 @@ def reproduction(pred_len: int, seed: int) -> str:
 
 
 def cells() -> Iterator[str]:
-    yield from (cell(name, pred_len) for pred_len in HORIZONS for name in ETT)
-    yield from (cell(name, pred_len, **more) for name, pred_len, more in OTHERS.values())
+    yield from (default_cell(name, pred_len) for pred_len in HORIZONS for name in ETT)
     yield from (cell(name, 96, **more) for name in ETT for more in ABLATIONS.values())
     yield from (
         reproduction(pred_len, seed)
@@ -92,7 +77,9 @@ def cells() -> Iterator[str]:
 
 def run(key: str) -> dict[str, Any]:
     torch.set_num_threads(1)
-    settings, started = POINTS_ALONE | json.loads(key), time.process_time()
+    settings, started = json.loads(key), time.process_time()
+    if "model.preset" not in settings:
+        settings = PLAIN_INFORMER | settings
     if file := FILES.get(settings["data.source"]):
         settings["data.source"] = f"{os.environ['INFORMER_DATA_MIRROR']}/{file}"
     result = benchmark(Project.find(), settings)
@@ -121,7 +108,7 @@ def table(title: str, about: str, header: str, rows: Iterable[Iterable[object]])
 
 def main_rows(results: Results) -> Iterator[list[object]]:
     for name in ETT:
-        found = [results[cell(name, pred_len)] for pred_len in HORIZONS]
+        found = [results[default_cell(name, pred_len)] for pred_len in HORIZONS]
         numbers = [
             [
                 r["mse"],
@@ -158,7 +145,6 @@ def page(results: Results) -> str:
         return [
             result["mse"],
             *(result["baselines"][name]["mse"] for name in ("ridge", "seasonal_naive")),
-            f"{result['coverage']:.0%}",
         ]
 
     def repeated(pred_len: int) -> list[object]:
@@ -187,8 +173,8 @@ def page(results: Results) -> str:
             "benchmark`. "
             f"Each cell ran on {device}, with PyTorch {torch.__version__} and, unless stated, "
             "seed 0. "
-            "`informer` runs with `model.quantile_head` off, since the "
-            "papers score points alone. "
+            "The first table is of `default`. In the others, `informer` runs in the plain form "
+            "that the script names, without quantiles and with Adam. "
             "Scores are test MSE under the [papers' protocol](model.md#the-benchmark-protocol); "
             "[the model's page](model.md#what-the-results-show) reads them.\n",
             table(
@@ -196,7 +182,7 @@ def page(results: Results) -> str:
                 "All columns are forecast. PatchTST and DUET are the published figures in DUET's "
                 "repository. Coverage is of the 80% band. Seconds are CPU time for the cell, "
                 "with its scoring and baselines.",
-                "data | horizon | informer | ridge | PatchTST | DUET | MAE | pinball | coverage | "
+                "data | horizon | default | ridge | PatchTST | DUET | MAE | pinball | coverage | "
                 "seconds",
                 main_rows(results),
             ),
@@ -210,16 +196,6 @@ def page(results: Results) -> str:
                 ),
             ),
             table(
-                "Other data and inputs",
-                "A backtest on realised future inputs flatters: in use, those inputs are "
-                "forecasts too.",
-                "data | horizon | informer | ridge | seasonal naive | coverage",
-                (
-                    [title, pred_len, *versus(results[cell(name, pred_len, **more)])]
-                    for title, (name, pred_len, more) in OTHERS.items()
-                ),
-            ),
-            table(
                 "The paper, reproduced",
                 "The `paper` preset on ETTh1, all columns.",
                 "horizon | seeds | mean | deviation | published | gap",
@@ -229,7 +205,7 @@ def page(results: Results) -> str:
                 "Against the paper's tables",
                 "ECL is its one target column, MT_320.",
                 "data | features | horizon | published Informer | informer | ridge | seasonal "
-                "naive | coverage",
+                "naive",
                 (
                     [
                         *key,

@@ -24,6 +24,7 @@ SEASONS_IN_BASE, WEEKS_IN_MEAN = 7, 4
 # weather, so it is followed halfway, and not at all where inputs can explain it.
 LONGEST_SHORT_SEASON, DAILY_SHIFT_FOLLOWED = 12, 0.5
 LEAST_SCALE = 0.01  # in deviations: a series that has long stood still may wake
+NEAR_ZERO = 5  # in scales; further off, the distance to zero would only name a level
 LONGEST_YEAR = 36_000  # in steps: a year of quarter hours
 MOST_OTHER_COLUMNS = 24  # a wider table's series are each read alone
 HOLIDAY_SHIFTS = (-2, -1, 1, 2)  # days from the point, on which a holiday may still matter
@@ -141,7 +142,9 @@ class Features:
         place = identities.places(self.panel)[groups, self.columns]
         yield np.where(place < 0, np.nan, place)
         yield from identities.attributes(self.panel).T[:, groups]
-        yield self.relative(self.panel.scaler.zero[groups, self.columns])
+        yield self.relative(self.panel.scaler.zero[groups, self.columns]).clip(
+            -NEAR_ZERO, NEAR_ZERO
+        )
 
     def _history(self) -> Iterator[Values | Rows]:
         season, seasons, past = self.season, self.seasons, self.past

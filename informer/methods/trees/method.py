@@ -19,19 +19,14 @@ from informer.methods.trees.features import Features, FeatureSet
 from informer.methods.trees.settings import TreeSettings
 
 KNOTS = (0.1, 0.5, 0.9)
-LEARNING_RATE, PATIENCE = 0.2, 20
+LEARNING_RATE, PATIENCE = 0.1, 20
 SMOOTHING = 0.2  # in scales: a smaller error counts by its square
 LONGEST_HORIZON = 168
 TRIAL_SHARE = 0.75  # of `n_samples`, in the fit that counts the trees
 MORE_TREES = 1.25  # times as many in the refit, which has more points
 # A spread is smoother than a forecast, and takes fewer and smaller trees.
-SIDE_TREES_SHARE = 0.3
-SIDE_OPTIONS = {
-    "objective": "quantile",
-    "learning_rate": 0.1,
-    "num_leaves": 12,
-    "min_data_in_leaf": 150,
-}
+SIDE_TREES_SHARE = 0.24
+SIDE_OPTIONS = {"objective": "quantile", "num_leaves": 12, "min_data_in_leaf": 150}
 POINTS_IN_A_BATCH, VALIDATION_POINTS = 200_000, 100_000
 
 
