@@ -17,7 +17,7 @@ data:
   day_first: null
   timezone: null
   freq: null
-  holidays: null        # a country or region: US, DE-BY
+  holidays: null        # US, DE-BY, [DE, 2025-12-24], or by series: {paris: FR, "*": DE}
   bounds: {}            # {load: [0, null]}
 
 window:

@@ -2,7 +2,7 @@
 
     python -m benchmarks.bands
 
-It forecasts a whole year after one fit, since twenty windows are too few to judge a single hour.
+It forecasts half a year or more after one fit, since twenty windows are too few to judge a single hour.
 """
 
 import os
@@ -14,11 +14,11 @@ import pandas as pd
 from benchmarks.tasks import TASKS, certainly_zero
 from informer import Forecaster
 
-WINDOWS = {"gefcom_load": 365, "spain_load": 365, "gefcom_solar": 365, "proenfo_gfc14": 26}
+WINDOWS = {"gefcom_load": 365, "spain_load": 365, "gefcom_solar": 180, "proenfo_gfc14": 26}
 NEW_SERIES_DAYS = (3, 7, 14)
 
 
-def over_a_year(name: str) -> dict[str, float]:
+def over_months(name: str) -> dict[str, float]:
     task = TASKS[name]
     frame = task.frame(development=True)
     forecaster = Forecaster(pred_len=task.pred_len, time_column="time", **task.settings)
@@ -67,7 +67,7 @@ def main() -> None:
     for days, share in of_new_series().items():
         print(f"New series with {days} days: {share:.0%}", flush=True)
     for name in WINDOWS:
-        shares = (f"{title} {share:.0%}" for title, share in over_a_year(name).items())
+        shares = (f"{title} {share:.0%}" for title, share in over_months(name).items())
         print(f"{name}: {', '.join(shares)}", flush=True)
 
 

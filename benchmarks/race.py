@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from benchmarks.accuracy import POINTS_ALONE
+from benchmarks.accuracy import PLAIN_INFORMER
 from informer.settings import DataSettings
 from pipeline.project import Project
 from pipeline.sources.source import Source
@@ -17,7 +17,7 @@ from pipeline.workflows.benchmark import benchmark
 def ours() -> tuple[float, float]:
     result = benchmark(
         Project.find(),
-        {"data.source": "ETTh1", "window.pred_len": 96} | POINTS_ALONE,
+        {"data.source": "ETTh1", "window.pred_len": 96} | PLAIN_INFORMER,
         baselines=False,
     )
     return result["mse"], result["train_seconds"] + result["test_seconds"]

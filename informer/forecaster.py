@@ -14,6 +14,7 @@ from informer import model as models
 from informer.data import Split, Table, Values
 from informer.errors import ForecastWarning, InformerError
 from informer.evaluation import compare_tables, with_actuals
+from informer.features import require_named_series
 from informer.methods import Method, parse_keywords
 from informer.model import Model, Prediction
 from informer.reading import read, require_plausible_inputs
@@ -36,9 +37,9 @@ class Forecaster:
 
     Args:
         pred_len: The horizon: how many steps to forecast.
-        preset: The method: "default", "best", "informer", "trees", "classical", "pretrained",
-            "paper", "ridge", "seasonal_naive", "last_value", or a subclass of `Method`,
-            as the class or as "package.module:Class".
+        preset: The method: "default", "best", "informer", "trees", "classical", "empirical",
+            "pretrained", "paper", "ridge", "seasonal_naive", "last_value", or a subclass of
+            `Method`, as the class or as "package.module:Class".
         quantiles: The quantiles to give beside the forecast.
         point: Whether `forecast` is the median, or the mean, which adds up over steps and series.
         seq_len: The look-back: how many steps a forecast reads.
@@ -109,6 +110,7 @@ class Forecaster:
                 long, with an id column.
         """
         table = read(frame, self.settings.data).history()
+        require_named_series(self.settings.data.holidays, table)
         split = Split.by_horizon(table, self.settings.window.pred_len, gate=False)
         self._model = Model.fit(self.settings, table, split)
         return self

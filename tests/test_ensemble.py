@@ -94,6 +94,43 @@ def test_trees_learn_a_bent_response_to_an_input():
     assert errors["trees"] < errors["informer"] / 2
 
 
+@pytest.mark.parametrize("preset", ["informer", "trees"])
+def test_a_new_series_is_forecast_by_its_static_attributes(preset):
+    days = pd.date_range("2023-01-01", periods=304)
+
+    def shop(number):
+        """Only its kind says what an offer does, since the look-back holds none."""
+        random = np.random.default_rng(number)
+        offer = np.r_[random.random(280) < 0.15, np.zeros(20), 1, 0, 0, 1]
+        sales = 100 + (40, 10)[number % 2] * offer + random.normal(0, 2, len(days))
+        sales[300:] = np.nan
+        columns = {"id": f"shop {number}", "kind": "ab"[number % 2], "offer": offer, "y": sales}
+        return pd.DataFrame({"date": days, **columns})
+
+    small = TINY | {"max_steps": 150, "d_model": 16, "n_trees": 150, "n_samples": 20_000}
+    model = Forecaster(**small, preset=preset, pred_len=4, seq_len=14, future_columns="offer")
+    model.fit(pd.concat(map(shop, range(20))))
+    forecast = model.predict(pd.concat(map(shop, (20, 21))))
+    much, little = forecast.groupby("series")["forecast"].first()
+    assert much - 100 > 1.5 * (little - 100) > 4
+
+
+@pytest.mark.parametrize("preset", ["classical", "last_value"])
+def test_a_series_that_wakes_in_the_validation_rows_gets_no_wild_band(preset):
+    counts = np.random.default_rng(0).poisson(1, (39, 20))
+    counts[:33, 0] = 0
+    frame = pd.DataFrame(counts, pd.date_range("2020-01-01", periods=39, freq="MS"))
+    assert Forecaster(preset=preset, pred_len=6).fit(frame).predict(frame)["q90"].max() < 12
+
+
+def test_the_empirical_member_joins_for_intermittent_data_alone():
+    counts = np.random.default_rng(0).poisson(0.5, (39, 20))
+    frame = pd.DataFrame(counts, pd.date_range("2020-01-01", periods=39, freq="MS"))
+    rare, steady = (Forecaster(**TINY, pred_len=12).fit(each) for each in (frame, frame + 1))
+    assert rare.model.method.metrics["weight_empirical"] > 0.1
+    assert "weight_empirical" not in steady.model.method.metrics
+
+
 def test_the_classical_method_follows_a_trend_and_a_growing_season():
     months = np.arange(108)
     sales = (100 + months) * (1 + 0.3 * np.sin(2 * np.pi * months / 12))
@@ -200,6 +237,7 @@ def test_a_night_of_the_default_logs_serves_and_reproduces_its_members(empty):
     frame.to_csv(empty.root / "load.csv", index=False)
     empty.set({"model.preset": None, "model.members": members, "model.n_samples": 6000})
     empty.set({"data.future_columns": "temp", "data.bounds": {"*": [0, None]}, "gate.margin": 0.5})
+    empty.set({"data.holidays": {"load": ["DE", "2024-02-12"]}})
     empty.run("validate")
     assert "CUDA" in empty.run("validate", "--set", "train.device=cuda:7", code=2)
     empty.run("run")

@@ -11,6 +11,7 @@ from informer.methods import parse_keywords
 from informer.nn import ops
 from informer.nn.attention import Attention
 from informer.nn.device import choose_device
+from informer.nn.muon import Muon
 from informer.nn.network import Informer
 from informer.nn.training import learning_rate
 
@@ -89,3 +90,17 @@ def test_asking_for_cuda_where_there_is_none_is_an_error():
     assert choose_device("auto").type == "cpu"
     with pytest.raises(InformerError, match="finds 0 CUDA devices"):
         choose_device("cuda")
+
+
+@pytest.mark.parametrize("shape", [(8, 24), (16, 8), (8, 8)])
+def test_muon_moves_a_matrix_as_pytorchs_own_does(shape):
+    torch.manual_seed(0)
+    ours, theirs = (torch.zeros(shape, requires_grad=True) for _ in range(2))
+    wider = torch.zeros(12, 30, requires_grad=True)  # so that ours is padded
+    muon = Muon([ours, wider], torch.tensor(0.01))
+    reference = torch.optim.Muon([theirs], 0.02, 0.1, 0.9, adjust_lr_fn="match_rms_adamw")
+    for gradient in torch.randn(5, *shape):
+        ours.grad, theirs.grad = gradient.clone(), gradient.clone()
+        muon.step()
+        reference.step()
+    assert (ours - theirs).norm() < 0.06 * theirs.norm()  # theirs rounds to bfloat16

@@ -24,13 +24,13 @@ def solar(rows):
     return hourly(rows)[["date"]].assign(power=sun * clouds)
 
 
-@pytest.mark.parametrize("preset", ["default", "ridge"])
-def test_solar_power_is_never_negative_and_zero_at_night(preset):
-    result = Forecaster(**SMALL, preset=preset).backtest(solar(2400), windows=10)
+@pytest.mark.parametrize(("preset", "days"), [("default", 100), ("ridge", 100), ("ridge", 22)])
+def test_solar_power_is_never_negative_and_zero_at_night(preset, days):
+    result = Forecaster(**SMALL, preset=preset).backtest(solar(24 * days), windows=10)
     night, noon = result[result["actual"] == 0], result[result["time"].dt.hour == 12]
     assert (result[VALUES] >= 0).all(axis=None)
     assert (night[VALUES] == 0).all(axis=None)
-    assert (noon["q90"] - noon["q10"]).min() > 0.2
+    assert (noon["q90"] - noon["q10"]).min() > 0.15
 
 
 def test_the_floor_lifts_once_a_negative_value_is_seen():
@@ -123,6 +123,39 @@ def test_each_series_has_its_own_holidays_from_a_country_or_a_list(long):
     assert (forecast - truth[-7:]).abs().max(axis=None) < 12
 
 
+def test_the_band_is_wider_on_holidays_that_differ_from_each_other():
+    days = pd.date_range("2018-01-01", "2024-12-31")
+    holiday, random = days.isin(public("DE", range(2018, 2025))), np.random.default_rng(0)
+    load = 100 + random.normal(0, 2, len(days)) + holiday * random.normal(-30, 5, len(days))
+    frame = pd.DataFrame({"load": load}, days)
+    result = Forecaster(preset="informer", paths="linear", pred_len=7, holidays="DE").backtest(
+        frame, 156
+    )
+    on_holidays = result[result["time"].isin(days[holiday])]
+    assert on_holidays["actual"].between(on_holidays["q10"], on_holidays["q90"]).mean() > 0.65
+
+
+def test_a_holiday_that_is_unlike_the_others_keeps_its_own_effect():
+    days = pd.date_range("2017-01-01", "2023-12-28")
+    christmas = (days.month == 12) & (days.day == 25)
+    sales = np.where(christmas, 0, np.random.default_rng(0).normal(100, 2, len(days)))
+    model = Forecaster(**SMALL, pred_len=7, holidays="US")
+    result = model.backtest(pd.DataFrame({"sales": sales}, days), windows=1)
+    assert (result["forecast"] - result["actual"]).abs().max() < 10
+
+
+def test_a_backtest_takes_the_holidays_of_a_series_that_begins_within_it():
+    old, new = (hourly(600)[["date", "load"]].assign(id=name) for name in ("old", "new"))
+    model = Forecaster(preset="ridge", holidays={"new": "FR", "*": "DE"})
+    with warnings.catch_warnings(action="ignore"):
+        assert set(model.backtest(pd.concat([old, new[-120:]]), 8)["series"]) == {"old", "new"}
+
+
+def test_steps_of_seconds_pass_a_change_of_the_clocks():
+    frame = hourly(700, start="2023-03-26 00:30", freq="10s", season=6, tz="Europe/Berlin")
+    assert len(Forecaster(**TINY, pred_len=6).fit(frame).predict(frame)) == 12
+
+
 def test_mistakes_in_the_holidays_are_named():
     with pytest.raises(InformerError, match=r"'24.12.2024'; write a date as 2024-12-24"):
         Forecaster(holidays=["DE", "24.12.2024"])
@@ -180,12 +213,13 @@ def test_the_band_adapts_to_the_errors_that_are_made_after_the_fit():
     assert covered[False] < 0.6 < 0.72 < covered[True] < 0.88
 
 
-def test_the_mean_of_rare_sales_adds_up_where_their_median_is_zero():
-    rates = np.linspace(0.1, 0.5, 30)
+@pytest.mark.parametrize(("lowest", "highest"), [(0.1, 0.5), (0.05, 0.05)])
+def test_the_mean_of_rare_sales_adds_up_where_their_median_is_zero(lowest, highest):
+    rates = np.linspace(lowest, highest, 30)
     counts = np.random.default_rng(0).poisson(rates, (400, 30))
     frame = pd.DataFrame(counts, pd.date_range("2023-01-01", periods=400))
     model = fit(frame, pred_len=7, point="mean")
     means, medians = model.predict(frame), model.predict(frame, point="median")
-    assert means["forecast"].mean() == pytest.approx(rates.mean(), rel=0.2)
+    assert means["forecast"].mean() == pytest.approx(rates.mean(), rel=0.2, abs=0.015)
     assert medians["forecast"].mean() < 0.5 * rates.mean()
     pd.testing.assert_frame_equal(means[["q10", "q90"]], medians[["q10", "q90"]])

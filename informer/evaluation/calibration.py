@@ -109,6 +109,8 @@ def _best_log_stretch(errors: Values, gaps: Values) -> float:
         return 0.0
     ratios, weights = errors[counted] / gaps[counted], np.abs(gaps[counted])
     best = np.quantile(ratios, 0.9, weights=weights.astype(float), method="inverted_cdf")
+    if best <= 0:  # as for rare sales, whose tail lies wholly beyond this quantile
+        return 0.0
     return float(np.log(np.clip(best, LEAST_STRETCH, MOST_STRETCH)))
 
 

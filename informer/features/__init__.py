@@ -1,7 +1,7 @@
 """What methods read of a table: scaled values, seasons, the calendar, and windows."""
 
 from informer.features.calendar import calendar_marks, count_marks
-from informer.features.holidays import Holidays
+from informer.features.holidays import Holidays, require_named_series
 from informer.features.identity import Identities
 from informer.features.leads import lead_bands
 from informer.features.outliers import lone_outliers
@@ -23,6 +23,7 @@ __all__ = [
     "first_negatives",
     "lead_bands",
     "lone_outliers",
+    "require_named_series",
     "season_of",
     "windows",
 ]

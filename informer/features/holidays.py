@@ -1,6 +1,6 @@
 """Which rows are holidays, by the calendars that `data.holidays` names."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from informer.data import DAY, Flags, Rows, Table, Values
+from informer.data import DAY, Clock, Flags, Rows, Table, Values
 from informer.errors import InformerError, unknown
 from informer.settings import EVERY_COLUMN, Calendars
 
@@ -45,13 +45,6 @@ class Holidays:
         scaled = changes / changes.groupby(table.group_of_row).transform("std")
         return float(scaled.corrwith(counts.diff()).abs().sum())
 
-    def require_series(self, table: Table) -> None:
-        """A mistyped name would leave its series with the wrong holidays."""
-        names = _owners(table)
-        for name in self.calendars if isinstance(self.calendars, dict) else ():
-            if name not in (*names, EVERY_COLUMN):
-                raise unknown("series in data.holidays", name, names)
-
     def calendar_of(self, series: str) -> tuple[str, ...]:
         calendar = self.calendars
         if isinstance(calendar, dict):
@@ -72,39 +65,55 @@ class Holidays:
     def inputs(self, table: Table) -> Values:
         """(rows, holiday inputs)."""
         places, calendars = self._distinct(_owners(table))
-        counts = np.stack([self._counts(table, calendar) for calendar in calendars], 1)
-        if table.schema.id_column:
-            return np.take_along_axis(counts, places[table.group_of_row, None], 1)
+        times, clock = table.times.tz_localize(None), table.schema.clock
+        if not table.schema.id_column:
+            return np.stack([self._counts(times, clock, calendar) for calendar in calendars], 1)
+        counts = np.empty((len(times), 1))
+        for place, rows in _rows_by_value(places[table.group_of_row]):
+            counts[rows, 0] = self._counts(times[rows], clock, calendars[place])
         return counts
 
     def flags(self, times: pd.DatetimeIndex, series: Rows, names: Sequence[str]) -> Flags:
         """Whether each time is on a holiday of its series, which is a place in `names`."""
         places, calendars = self._distinct(names)
-        days = _days(times)
-        by_calendar = np.stack([np.isin(days, _dates(calendar, days)) for calendar in calendars])
-        return np.asarray(by_calendar[places[series], np.arange(len(days))])
+        days, flags = _days(times), np.empty(len(times), bool)
+        for place, rows in _rows_by_value(places[series]):
+            flags[rows] = np.isin(days[rows], _dates(calendars[place], days[rows]))
+        return flags
 
     def _distinct(self, names: Sequence[str]) -> tuple[Rows, list[tuple[str, ...]]]:
         """The place of each series' calendar among the different ones, and those."""
-        own = [self.calendar_of(name) for name in names]
-        calendars = list(dict.fromkeys(own))
-        return np.array([calendars.index(calendar) for calendar in own]), calendars
+        found: dict[tuple[str, ...], int] = {}
+        places = [found.setdefault(self.calendar_of(name), len(found)) for name in names]
+        return np.array(places), list(found)
 
-    def _counts(self, table: Table, calendar: tuple[str, ...]) -> Values:
-        times, step = table.times.tz_localize(None), table.schema.clock.offset
+    def _counts(self, times: pd.DatetimeIndex, clock: Clock, calendar: tuple[str, ...]) -> Values:
         first = last = _days(times)
         if self.stamp == "first":
-            last = _days(times + step) - 1
+            last = _days(times + clock.offset) - 1
         elif self.stamp == "last":
-            first = _days(times - step) + 1
+            first = _days(times - clock.offset) + 1
         dates = _dates(calendar, np.append(first, last))
         if not self.weekends:
             dates = dates[np.is_busday(dates)]
         return (dates.searchsorted(last, "right") - dates.searchsorted(first)).astype(np.float64)
 
 
+def require_named_series(calendars: Calendars | None, table: Table) -> None:
+    """A mistyped name would leave its series with the wrong holidays."""
+    for name in calendars if isinstance(calendars, dict) else ():
+        if name not in (*_owners(table), EVERY_COLUMN):
+            raise unknown("series in data.holidays", name, _owners(table))
+
+
 def _owners(table: Table) -> tuple[str, ...]:
     return table.ids if table.schema.id_column else table.schema.targets
+
+
+def _rows_by_value(values: Rows) -> Iterator[tuple[int, Rows]]:
+    order = np.argsort(values, kind="stable")
+    distinct, starts = np.unique(values[order], return_index=True)
+    return zip(distinct, np.split(order, starts[1:]), strict=False)
 
 
 def _days(times: pd.DatetimeIndex) -> Dates:

@@ -9,7 +9,8 @@ from informer.data import Rows, Values
 from informer.features.panel import Panel
 
 MOST_NAMED_SERIES = 64  # among more, a series' name is learned by heart and not understood
-MOST_ATTRIBUTES = 24
+MOST_ATTRIBUTES, LARGEST_ATTRIBUTE = 24, 8  # the second in deviations
+NAMELESS_SHARE = 0.2  # of the training windows, so that a series that is new is forecast well too
 
 
 class Identities(NamedTuple):
@@ -23,9 +24,10 @@ class Identities(NamedTuple):
     @classmethod
     def of(cls, panel: Panel) -> Self:
         series, scaler = panel.table.series, panel.scaler
-        constant = np.asarray(np.isinf(scaler.reach).all(0))
+        constant = np.ptp(panel.values, axis=1) < 1e-9  # each series' own scaling has made it zero
         constant[: panel.n_targets] = False
-        channels = np.flatnonzero(constant & (np.ptp(scaler.mean, axis=0) > 0))[:MOST_ATTRIBUTES]
+        differs = ~np.isclose(scaler.mean.min(0), scaler.mean.max(0), atol=0)
+        channels = np.flatnonzero(constant & differs)[:MOST_ATTRIBUTES]
         values = scaler.mean[:, channels]
         names = series if 1 < len(series) <= MOST_NAMED_SERIES else []
         return cls(names, channels.tolist(), values.mean(0).tolist(), values.std(0).tolist())
@@ -37,4 +39,5 @@ class Identities(NamedTuple):
 
     def attributes(self, panel: Panel) -> Values:
         """(groups, attributes). Scaling turns a constant into zero, so it is read from the scaler."""
-        return np.asarray((panel.scaler.mean[:, self.channels] - self.centres) / self.deviations)
+        scaled = (panel.scaler.mean[:, self.channels] - self.centres) / self.deviations
+        return np.asarray(scaled.clip(-LARGEST_ATTRIBUTE, LARGEST_ATTRIBUTE))

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from informer.data import (
     FAULT_CODES,
     HOUR,
+    MINUTE,
+    WEEK,
     Clock,
     Flags,
     Part,
@@ -112,7 +114,7 @@ class Panel:
     def clock_offsets(self) -> Rows:
         """For each row, the steps by which summer time has moved the clocks against the first row's."""
         times, clock = self.table.times, self.table.schema.clock
-        if times.tz is None or clock.wall or clock.seconds > HOUR:
+        if times.tz is None or clock.wall or not MINUTE <= clock.seconds <= HOUR:
             return np.zeros(len(times), np.int64)
         ahead = (times.tz_localize(None) - times.tz_convert(None)).total_seconds().to_numpy()
         return np.asarray((ahead - ahead[0]) // clock.seconds, np.int64)
@@ -138,8 +140,9 @@ class Panel:
         return windows(self.values[len(self.values) - self.n_known :], origins, 0, steps)
 
     def on_holiday(self, origins: Rows, steps: int) -> Flags:
-        """Which steps from each origin on are a holiday of each target."""
-        if not self.scaler.holidays:
+        """Which steps from each origin on are a holiday of each target, or a week with one."""
+        clock = self.table.schema.clock
+        if not self.scaler.holidays or clock.numeric or clock.seconds > WEEK:
             return np.zeros((len(origins), self.n_targets, steps), bool)
         own = self.scaler.holidays.input_of_target(self.table)
         first, groups = len(self.values) - 1 - own.max(), self.table.group_of(origins)

@@ -16,6 +16,7 @@ DAYS_AROUND = 21  # a day is held against the median of these
 # An effect counts beyond this many standard errors. Of 365 dates, some would pass a lower bar by luck.
 LEAST_CERTAINTY, LEAST_HOLIDAY_CERTAINTY = 4, 1.5
 LEAST_HOLIDAYS = 2
+MOST_HOLIDAY_SPREAD = 3
 
 
 def count_dates(clock: Clock, rows: int) -> int:
@@ -53,6 +54,13 @@ def holiday_effects(
     luck = LEAST_HOLIDAY_CERTAINTY**2 * variance / (n_holidays - 1).clip(1)
     share = (1 - luck / ((effects**2).mean(0) + 1e-12)).clip(0)
     return np.asarray(np.where(n_holidays >= LEAST_HOLIDAYS, share * effects, 0), np.float32)
+
+
+def holiday_spread(departures: pd.DataFrame, holiday: Flags) -> Floats:
+    """(columns,): how many times further holidays stray from their shape than other days do."""
+    sizes = departures.abs()
+    ratio = sizes.where(holiday).mean() / sizes.mask(holiday).mean()
+    return np.asarray(ratio.fillna(1).clip(1, MOST_HOLIDAY_SPREAD), np.float32)
 
 
 def date_effects(departures: pd.DataFrame) -> Floats:

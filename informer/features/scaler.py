@@ -19,7 +19,7 @@ from informer.features import recurring, seasons
 from informer.features.holidays import Holidays
 from informer.settings import Calendars
 
-ARRAYS = ("mean", "std", "reach", "shapes", "dates", "on_holidays")
+ARRAYS = ("mean", "std", "reach", "shapes", "dates", "on_holidays", "holiday_spread")
 SEASON_COLUMNS = 64  # of a wider table, only the first are searched for a season
 
 
@@ -55,6 +55,7 @@ class Scaler:
     shapes: NDArray[np.float32]  # (groups, phases, channels), on the standardised scale
     dates: NDArray[np.float32]  # (groups, dates, targets), likewise; see `recurring`
     on_holidays: NDArray[np.float32]  # (groups, phases of the short cycle, targets)
+    holiday_spread: NDArray[np.float32]  # (groups, targets)
 
     @classmethod
     def fit(cls, table: Table, ends: Rows, calendars: Calendars | None) -> Self:
@@ -63,11 +64,9 @@ class Scaler:
         holidays = Holidays.fit(calendars, table) if calendars else None
         season, longest = season_of(table), int(np.diff(table.starts).max())
         cycles = seasons.find_cycles(table.schema.clock, season, longest)
-        nothing: Any = np.zeros(0)
         no_dates = np.zeros((0, recurring.count_dates(table.schema.clock, longest)), np.float32)
-        empty = cls(
-            (), holidays, season, cycles, nothing, nothing, nothing, nothing, no_dates, nothing
-        )
+        arrays: dict[str, Any] = dict.fromkeys(ARRAYS, np.zeros(0)) | {"dates": no_dates}
+        empty = cls((), holidays, season, cycles, **arrays)
         return empty.covering(table, table.starts[1:])
 
     def covering(self, table: Table, ends: Rows, groups: Rows | None = None) -> Self:
@@ -97,40 +96,52 @@ class Scaler:
         """`ARRAYS` of one group, from its channels."""
         clock, n_targets = table.schema.clock, len(table.schema.targets)
         position = seasons.positions(clock, times, self.cycles)
-        holiday = np.zeros(values.shape, bool)
-        holiday[:, :n_targets] = self.holiday_rows(table, values)
-        blocks = []
-        for block in column_blocks(values):
-            mean, std = moments(values[:, block])
-            scaled = standardised(values[:, block], mean, std)
-            reach = seasons.usual_reach(scaled)
-            shapes = seasons.profiles(seasons.despike(scaled, reach), position, self.cycles)
-            dates = np.zeros((self.dates.shape[1], len(mean)), np.float32)
-            on_holidays = np.zeros((self.cycles[0], len(mean)), np.float32)
-            if block.start < n_targets and (len(dates) > 1 or holiday[:, block].any()):
-                usual = seasons.seasonal(shapes, position, self.cycles)
-                if len(dates) > 1:
-                    departures = recurring.less_level(scaled - usual, times)
-                    dates = recurring.date_effects(departures.mask(holiday[:, block]))
-                    dates[:, n_targets - block.start :] = 0
-                    scaled -= dates[recurring.date_of(times)]
-                # Without those dates and the holidays, the shapes come out cleaner.
-                ordinary = seasons.despike(np.where(holiday[:, block], usual, scaled), reach)
-                shapes = seasons.profiles(ordinary, position, self.cycles)
-                on_holidays = recurring.holiday_effects(
-                    recurring.less_level(
-                        scaled - seasons.seasonal(shapes, position, self.cycles), times
-                    ),
-                    holiday[:, block],
-                    shape=shapes[: self.cycles[0]],
-                    phases=position[0] % self.cycles[0],
-                    day=max(1, clock.steps(DAY)),
-                )
-            blocks.append((mean, std, reach, shapes, dates, on_holidays))
-        *arrays, dates, on_holidays = (
-            np.concatenate(each, -1) for each in zip(*blocks, strict=True)
+        blocks = (
+            self._scale_and_shape(values[:, each], position) for each in column_blocks(values)
         )
-        return [*arrays, dates[:, :n_targets], on_holidays[:, :n_targets]]
+        mean, std, reach, shapes = (np.concatenate(each, -1) for each in zip(*blocks, strict=True))
+        dates = np.zeros((self.dates.shape[1], n_targets), np.float32)
+        on_holidays = np.zeros((self.cycles[0], n_targets), np.float32)
+        spread = np.ones(n_targets, np.float32)
+        holidays, phases = self.holiday_rows(table, values), position[0] % self.cycles[0]
+        if len(dates) == 1 and not holidays.any():
+            return [mean, std, reach, shapes, dates, on_holidays, spread]
+
+        for columns in column_blocks(values[:, :n_targets]):
+            block = slice(*columns.indices(n_targets))
+            scaled = standardised(values[:, block], mean[block], std[block])
+            holiday, usual = (
+                holidays[:, block],
+                seasons.seasonal(shapes[:, block], position, self.cycles),
+            )
+            if len(dates) > 1:
+                departures = recurring.less_level(scaled - usual, times)
+                dates[:, block] = recurring.date_effects(departures.mask(holiday))
+                scaled -= dates[recurring.date_of(times), block]
+            # Without those dates and the holidays, the shapes come out cleaner.
+            ordinary = seasons.despike(np.where(holiday, usual, scaled), reach[block])
+            shapes[:, block] = seasons.profiles(ordinary, position, self.cycles)
+            if holiday.any():
+                usual = seasons.seasonal(shapes[:, block], position, self.cycles)
+                departures = recurring.less_level(scaled - usual, times)
+                week = shapes[: self.cycles[0], block]
+                effects = recurring.holiday_effects(
+                    departures, holiday, week, phases, clock.steps(DAY)
+                )
+                on_holidays[:, block] = effects
+                departures -= holiday * effects[phases]
+                spread[block] = recurring.holiday_spread(departures, holiday)
+                if len(dates) > 1:  # Christmas may be unlike the other holidays
+                    dates[:, block] += recurring.date_effects(departures)
+        return [mean, std, reach, shapes, dates, on_holidays, spread]
+
+    def _scale_and_shape(self, values: NDArray[np.float64], position: Rows) -> list[NDArray[Any]]:
+        """The first four of `ARRAYS`, for some columns of one group."""
+        mean, std = moments(values)
+        scaled = standardised(values, mean, std)
+        reach = seasons.usual_reach(scaled)
+        shapes = seasons.profiles(seasons.despike(scaled, reach), position, self.cycles)
+        return [mean, std, reach, shapes]
 
     def holiday_rows(self, table: Table, values: NDArray[np.float64]) -> Flags:
         """(rows, targets), from `channels`. A row that is longer than a day is no holiday."""

@@ -8,6 +8,7 @@ inference (Gibbs and Candès, 2021). Nothing is stored, so a bad night leaves no
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from informer.data import Flags, Rows, Table, Values
 from informer.evaluation import Backtest
@@ -31,6 +32,8 @@ def adapted(model: Model, table: Table, origins: Rows, panel: Panel) -> Panel:
     earlier = origins[:, None] - shape.pred_len * np.arange(n_windows, 0, -1)
     firsts = np.maximum(model.first_unseen(table), table.starts[:-1] + least_history(shape))
     counted = earlier >= firsts[table.group_of(origins - 1), None]  # (contexts, windows)
+    # A series that is new is scaled afresh for each window, which takes time.
+    counted[~pd.Index(panel.table.ids).isin(model.scaler.ids), :-LEAST_WINDOWS] = False
     if not (model.settings.model.adapt_band and counted.any()):
         return panel
 

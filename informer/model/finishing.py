@@ -17,10 +17,13 @@ def finished(
 
 
 def _stretched(forecasts: Backtest) -> Backtest:
-    panel = forecasts.panel
-    if (panel.stretch == 1).all():
-        return forecasts
-    return forecasts.stretched(panel.stretch[panel.table.group_of(forecasts.origins), :, None])
+    """As the panel asks, and on holidays, of which the validation rows show too few."""
+    panel, groups = forecasts.panel, forecasts.panel.table.group_of(forecasts.origins)
+    stretch, holiday_spread = panel.stretch[groups, :, None], panel.scaler.holiday_spread[groups]
+    if (holiday_spread > 1).any():
+        holiday = panel.on_holiday(forecasts.origins, forecasts.point.shape[-1])
+        stretch = stretch * np.where(holiday, holiday_spread[..., None], 1)[..., None]
+    return forecasts if (stretch == 1).all() else forecasts.stretched(stretch)
 
 
 def _shifted(forecasts: Backtest) -> Backtest:

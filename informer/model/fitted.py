@@ -10,7 +10,7 @@ import pandas as pd
 from informer.data import Part, Rows, Schema, Split, Table
 from informer.errors import InformerError, listed
 from informer.evaluation import Backtest, Calibrated, Calibration, sample_origins, summarise
-from informer.features import Holidays, Panel, Scaler, Shape, first_negatives
+from informer.features import Panel, Scaler, Shape, first_negatives
 from informer.methods import BASELINES, Method, choose_shape, method_class
 from informer.model.finishing import finished
 from informer.progress import Tracker
@@ -46,15 +46,13 @@ class Model:
         With `catch_up`, it then learns from those too. The method is never given held-out rows.
         """
         table.require_finite()
-        if settings.data.holidays:
-            Holidays(settings.data.holidays).require_series(table)
         table, split = split.without_held_out(table)
         method, panel = unfitted_method(settings, table, split, scaler)
         method.tracker = tracker or Tracker()
         _name_unused_inputs(method, table.schema)
         calibrated, validation = Calibrated.fit(method, panel, split)
-        forecasts = validation.forecasts.with_levels(settings.model.levels)
-        scores = summarise([finished(forecasts, settings, method.shape, negative_before=[])])
+        forecasts = finished(validation.forecasts, settings, method.shape, negative_before=[])
+        scores = summarise([forecasts.with_levels(settings.model.levels)])
         if catch_up:
             method.refit(panel, split)
         return cls(

@@ -65,5 +65,6 @@ def _upgrade_scaler(old: Path, new: Path, shape: dict[str, int]) -> None:
     no_effects = {
         "dates": np.zeros((n_groups, 1, n_targets), np.float32),
         "on_holidays": np.zeros((n_groups, facts["cycles"][0], n_targets), np.float32),
+        "holiday_spread": np.ones((n_groups, n_targets), np.float32),
     }
     save_file(load_file(old) | no_effects, new, {"scaler": json.dumps(facts)})

@@ -19,7 +19,13 @@ MIDDLES = ((EDGES[1:] + EDGES[:-1]) / 2).round(3).tolist()
 def with_means(
     model: Model, panel: Panel, origins: Rows, levels: Sequence[float]
 ) -> Iterator[Backtest]:
-    """As `Model.backtest`, with the mean as the point forecast."""
-    for batch in model.backtest(panel, origins, sorted({*levels, *MIDDLES})):
-        mean = batch.with_levels(MIDDLES).all_quantiles @ np.diff(EDGES)
-        yield replace(batch.with_levels(levels), point=mean)
+    """As `Model.backtest`, with the mean as the point forecast.
+
+    It is taken before the band is stretched to fit q10 and q90, which say little of the tails.
+    """
+    calibration = replace(model.calibration, stretch=np.ones_like(model.calibration.stretch))
+    unstretched = replace(model, calibration=calibration).backtest(
+        replace(panel, stretch=np.ones_like(panel.stretch)), origins, MIDDLES
+    )
+    for batch, slices in zip(model.backtest(panel, origins, levels), unstretched, strict=True):
+        yield replace(batch, point=slices.all_quantiles @ np.diff(EDGES))

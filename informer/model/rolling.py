@@ -8,9 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from informer.data import Clock, Rows, Split, Table, rows_needed
+from informer.data import Rows, Schema, Split, Table, rows_needed
 from informer.errors import InformerError
 from informer.evaluation import actuals
+from informer.features import require_named_series
 from informer.model.contexts import cut_contexts, missing_inputs
 from informer.model.fitted import Model
 from informer.model.panels import contexts_at_a_time
@@ -41,11 +42,12 @@ def rolling_forecasts(
 
     The result has the columns series, origin, time, actual, forecast and the quantiles.
     """
+    require_named_series(settings.data.holidays, table)
     result = Prediction()
     parts: list[pd.DataFrame] = []
     for first in range(0, len(cutoffs), refit or len(cutoffs)):
         served = cutoffs[first : first + (refit or len(cutoffs))]
-        model = _fit_before(settings, frame, table.schema.clock, served[0])
+        model = _fit_before(settings, frame, table.schema, served[0])
         same_reading = model.schema == table.schema
         as_read = table if same_reading else read(frame, settings.data, like=model.schema)
         parts += _forecasts(model, as_read, served, result)
@@ -63,10 +65,11 @@ def rolling_forecasts(
 
 
 def _fit_before(
-    settings: Settings, frame: pd.DataFrame, clock: Clock, cutoff: pd.Timestamp
+    settings: Settings, frame: pd.DataFrame, whole: Schema, cutoff: pd.Timestamp
 ) -> Model:
     """The table is read afresh, since even its columns' roles must not follow from later rows."""
-    table = read(frame, settings.data, as_of=clock.show(cutoff))
+    data = settings.data.changed(id_column=whole.id_column or None)  # early rows may have one id
+    table = read(frame, data, as_of=whole.clock.show(cutoff))
     table = table.cut(table.starts[:-1], table.ends_before(pd.DatetimeIndex([cutoff]))[:, 0])
     return Model.fit(settings, table, Split.by_horizon(table, settings.window.pred_len, gate=False))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from informer.data import Split, Table
 from informer.errors import InformerError, listed
-from informer.features import Scaler
+from informer.features import Scaler, require_named_series
 from informer.model import unfitted_method
 from pipeline.errors import LostFiles
 from pipeline.jobs.job import Job
@@ -60,6 +60,7 @@ def inspect(job: Job, out: Path | None) -> None:
 def _require_trainable(params: Params, table: Table, split: Split) -> None:
     """Takes each candidate and baseline as far as a night does before it fits them."""
     table, split = split.without_held_out(table)
+    require_named_series(params.settings.data.holidays, table)
     scaler = Scaler.fit(table, split.train.ends, params.settings.data.holidays)
     for settings in (params.candidates() | params.baselines()).values():
         unfitted_method(settings, table, split, scaler)

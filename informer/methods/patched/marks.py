@@ -9,14 +9,13 @@ from torch import Tensor
 
 from informer.data import DAY, YEAR
 from informer.features import Identities, Panel, Shape, calendar_marks, count_marks
-from informer.features.identity import MOST_ATTRIBUTES, MOST_NAMED_SERIES
+from informer.features.identity import MOST_ATTRIBUTES, MOST_NAMED_SERIES, NAMELESS_SHARE
 from informer.methods.patched.settings import PatchedSettings
 from informer.nn.windows import Batch, Windows
 
 PHASE_MARKS = 2  # a sine and a cosine
 DATE_MARKS = 7 + PHASE_MARKS  # the weekday, and the time of year
 SERIES_MARKS = MOST_NAMED_SERIES + MOST_ATTRIBUTES + 1  # and the height above zero
-NAMELESS_SHARE = 0.2  # of the training windows, so that a series that is new is forecast well too
 SPREAD_FLOOR = 0.01
 
 

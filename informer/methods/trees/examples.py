@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from informer.data import Flags, Part, Rows, Values
 from informer.features import Panel, Shape
+from informer.features.identity import NAMELESS_SHARE
 from informer.methods.trees.features import Features, FeatureSet
 
 LEADS_IN_A_WINDOW = 6  # a window gives only this many points, as its leads are much alike
@@ -50,8 +51,11 @@ class Examples:
         series = panel.table.group_of(origins) * shape.n_targets + columns
         occasions = origins // (2 * (shape.season + shape.pred_len))
         departures = _tamed(features.relative(panel.undated[points]), series, occasions)
+        matrix = features.matrix()
+        nameless = random.random(n_windows) < NAMELESS_SHARE
+        matrix[nameless.repeat(n_leads), 0] = np.nan
         examples = cls(
-            features=features.matrix(),
+            features=matrix,
             departures=departures.ravel(),
             weights=np.minimum(features.scale, LARGEST_WEIGHT).repeat(n_leads),
             origin_steps=shape.clock.count(panel.table.times[origins]).repeat(n_leads),

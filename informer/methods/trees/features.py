@@ -50,6 +50,8 @@ class FeatureSet(NamedTuple):
 
 def _keeps_local_time(panel: Panel, shape: Shape, train: Part) -> bool:
     """People do, and the sun does not. The days after the clocks changed show which it is."""
+    if shape.season < shape.clock.steps(DAY):
+        return False
     rows = panel.origins(train, shape._replace(seq_len=2 * shape.season, pred_len=1))
     moved = panel.clock_offsets[rows] - panel.clock_offsets[rows - shape.season]
     rows, moved, targets = rows[moved != 0], moved[moved != 0], panel.values[: shape.n_targets]
