@@ -145,7 +145,7 @@ class Panel:
         if not self.scaler.holidays or clock.numeric or clock.seconds > WEEK:
             return np.zeros((len(origins), self.n_targets, steps), bool)
         own = self.scaler.holidays.input_of_target(self.table)
-        first, groups = len(self.values) - 1 - own.max(), self.table.group_of(origins)
+        first, groups = -self.scaler.holidays.count_inputs(self.table), self.table.group_of(origins)
         mean, std = self.scaler.mean[groups, first:, None], self.scaler.std[groups, first:, None]
         counts = windows(self.values[first:], origins, 0, steps) * std + mean
         return np.asarray(counts[:, own] > 0.5)

@@ -3,13 +3,15 @@
 The weekly and yearly shapes pass over both. Methods forecast the series without them.
 """
 
+from typing import NamedTuple, Self
+
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from informer.data import DAY, YEAR, Clock, Flags, Rows
+from informer.features import seasons
+from informer.features.seasons import Floats
 
-Floats = NDArray[np.float32]
 DATES = 12 * 31
 LEAST_YEARS = 3
 DAYS_AROUND = 21  # a day is held against the median of these
@@ -30,14 +32,62 @@ def date_of(times: pd.DatetimeIndex) -> Rows:
     return np.asarray((times.month - 1) * 31 + times.day - 1, np.int64)
 
 
-def less_level(anomalies: Floats, times: pd.DatetimeIndex) -> pd.DataFrame:
+class Days(NamedTuple):
+    """When a series' rows are."""
+
+    times: pd.DatetimeIndex
+    position: Rows  # in the cycles; see `seasons.positions`
+    cycles: tuple[int, int]
+    steps_in_a_day: int
+
+    def usual(self, shapes: Floats) -> Floats:
+        return seasons.seasonal(shapes, self.position, self.cycles)
+
+
+class SpecialDays(NamedTuple):
+    """On the standardised scale. The last axis of each array is the series."""
+
+    dates: Floats
+    on_holidays: Floats  # for each phase of the short cycle
+    holiday_spread: Floats
+
+    @classmethod
+    def none(cls, n_dates: int, n_phases: int, n_series: int) -> Self:
+        dates = np.zeros((n_dates, n_series), np.float32)
+        on_holidays = np.zeros((n_phases, n_series), np.float32)
+        return cls(dates, on_holidays, holiday_spread=np.ones(n_series, np.float32))
+
+    def learn(
+        self, days: Days, values: Floats, holiday: Flags, shapes: Floats, reach: Floats
+    ) -> None:
+        """Fills its own arrays, and takes the special days out of the seasonal `shapes`, in place."""
+        usual, has_dates = days.usual(shapes), len(self.dates) > 1
+        if has_dates:
+            self.dates[:] = _date_effects(_less_level(values - usual, days.times).mask(holiday))
+            values = values - self.dates[date_of(days.times)]
+        ordinary = seasons.despike(np.where(holiday, usual, values), reach)
+        shapes[:] = seasons.profiles(ordinary, days.position, days.cycles)
+        if not holiday.any():
+            return
+        departures = _less_level(values - days.usual(shapes), days.times)
+        week, phases = shapes[: days.cycles[0]], days.position[0] % days.cycles[0]
+        self.on_holidays[:] = _holiday_effects(
+            departures, holiday, week, phases, days.steps_in_a_day
+        )
+        departures -= holiday * self.on_holidays[phases]
+        self.holiday_spread[:] = _holiday_spread(departures, holiday)
+        if has_dates:  # Christmas may be unlike the other holidays
+            self.dates[:] += _date_effects(departures)
+
+
+def _less_level(anomalies: Floats, times: pd.DatetimeIndex) -> pd.DataFrame:
     """(rows, columns), by their day: each anomaly less the level of the days around it."""
     rows = pd.DataFrame(anomalies, times.tz_localize(None).normalize())
     levels = rows.resample("D").mean().rolling(DAYS_AROUND, min_periods=1, center=True).median()
     return rows - levels.loc[rows.index].to_numpy()
 
 
-def holiday_effects(
+def _holiday_effects(
     departures: pd.DataFrame, holiday: Flags, shape: Floats, phases: Rows, day: int
 ) -> Floats:
     """(phases, columns): what turns each phase of the weekly `shape` into a holiday.
@@ -56,14 +106,14 @@ def holiday_effects(
     return np.asarray(np.where(n_holidays >= LEAST_HOLIDAYS, share * effects, 0), np.float32)
 
 
-def holiday_spread(departures: pd.DataFrame, holiday: Flags) -> Floats:
+def _holiday_spread(departures: pd.DataFrame, holiday: Flags) -> Floats:
     """(columns,): how many times further holidays stray from their shape than other days do."""
     sizes = departures.abs()
     ratio = sizes.where(holiday).mean() / sizes.mask(holiday).mean()
     return np.asarray(ratio.fillna(1).clip(1, MOST_HOLIDAY_SPREAD), np.float32)
 
 
-def date_effects(departures: pd.DataFrame) -> Floats:
+def _date_effects(departures: pd.DataFrame) -> Floats:
     """(DATES, columns). What the years disagree on is zero."""
     daily = departures.groupby(level=0).mean()
     by_date = daily.groupby(date_of(pd.DatetimeIndex(daily.index)))

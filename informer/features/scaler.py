@@ -96,44 +96,20 @@ class Scaler:
         """`ARRAYS` of one group, from its channels."""
         clock, n_targets = table.schema.clock, len(table.schema.targets)
         position = seasons.positions(clock, times, self.cycles)
-        blocks = (
+        blocks = [
             self._scale_and_shape(values[:, each], position) for each in column_blocks(values)
-        )
+        ]
         mean, std, reach, shapes = (np.concatenate(each, -1) for each in zip(*blocks, strict=True))
-        dates = np.zeros((self.dates.shape[1], n_targets), np.float32)
-        on_holidays = np.zeros((self.cycles[0], n_targets), np.float32)
-        spread = np.ones(n_targets, np.float32)
-        holidays, phases = self.holiday_rows(table, values), position[0] % self.cycles[0]
-        if len(dates) == 1 and not holidays.any():
-            return [mean, std, reach, shapes, dates, on_holidays, spread]
-
-        for columns in column_blocks(values[:, :n_targets]):
-            block = slice(*columns.indices(n_targets))
-            scaled = standardised(values[:, block], mean[block], std[block])
-            holiday, usual = (
-                holidays[:, block],
-                seasons.seasonal(shapes[:, block], position, self.cycles),
-            )
-            if len(dates) > 1:
-                departures = recurring.less_level(scaled - usual, times)
-                dates[:, block] = recurring.date_effects(departures.mask(holiday))
-                scaled -= dates[recurring.date_of(times), block]
-            # Without those dates and the holidays, the shapes come out cleaner.
-            ordinary = seasons.despike(np.where(holiday, usual, scaled), reach[block])
-            shapes[:, block] = seasons.profiles(ordinary, position, self.cycles)
-            if holiday.any():
-                usual = seasons.seasonal(shapes[:, block], position, self.cycles)
-                departures = recurring.less_level(scaled - usual, times)
-                week = shapes[: self.cycles[0], block]
-                effects = recurring.holiday_effects(
-                    departures, holiday, week, phases, clock.steps(DAY)
-                )
-                on_holidays[:, block] = effects
-                departures -= holiday * effects[phases]
-                spread[block] = recurring.holiday_spread(departures, holiday)
-                if len(dates) > 1:  # Christmas may be unlike the other holidays
-                    dates[:, block] += recurring.date_effects(departures)
-        return [mean, std, reach, shapes, dates, on_holidays, spread]
+        special = recurring.SpecialDays.none(self.dates.shape[1], self.cycles[0], n_targets)
+        holidays = self.holiday_rows(table, values)
+        if len(special.dates) > 1 or holidays.any():
+            days = recurring.Days(times, position, self.cycles, clock.steps(DAY))
+            for columns in column_blocks(values[:, :n_targets]):
+                block = slice(*columns.indices(n_targets))
+                scaled = standardised(values[:, block], mean[block], std[block])
+                own = recurring.SpecialDays(*(array[..., block] for array in special))
+                own.learn(days, scaled, holidays[:, block], shapes[:, block], reach[block])
+        return [mean, std, reach, shapes, *special]
 
     def _scale_and_shape(self, values: NDArray[np.float64], position: Rows) -> list[NDArray[Any]]:
         """The first four of `ARRAYS`, for some columns of one group."""

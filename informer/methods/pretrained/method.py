@@ -1,8 +1,9 @@
 """Chronos-2 reads the targets and all inputs of a window together, and gives quantiles."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,7 +25,7 @@ from informer.settings import ModelSettings, TrainSettings
 MOST_TARGETS_TOGETHER = 32  # attention across series takes quadratic time
 STEPS_IN_A_BATCH = 32_768  # series times context
 VALIDATION_STEPS = 300_000  # likewise; on a CPU core they take about a minute
-STEPS_AT_A_TIME = 4_000_000  # in the windows that are held in memory together
+STEPS_AT_A_TIME, LEAST_WINDOWS_AT_A_TIME = 4_000_000, 16  # are held in memory together
 KNOTS = (0.01, *(twentieth / 20 for twentieth in range(1, 20)), 0.99)  # Chronos-2's own quantiles
 
 
@@ -70,28 +71,25 @@ class Chronos(Method):
         self.steps_read = min(self.settings.context, int(split.seen.lengths.max()))
 
     def predict(self, panel: Panel, origins: Rows, levels: Sequence[float]) -> Forecast:
+        n_targets, pred_len = self.shape.n_targets, self.shape.pred_len
+        windows, parts = self._windows(panel, origins), []
+        size = max(1, STEPS_AT_A_TIME // (self.steps_read * self.shape.n_channels))
+        while batch := list(islice(windows, max(size, LEAST_WINDOWS_AT_A_TIME))):
+            parts += self._quantiles(batch)
+        quantiles = np.reshape(parts, (len(origins), n_targets, pred_len, len(KNOTS)))
+        return Forecast(quantiles[..., KNOTS.index(0.5)], interpolate(quantiles, KNOTS, levels))
+
+    def _windows(self, panel: Panel, origins: Rows) -> Iterator[Window]:
+        """From the data's units, since a scaler changes from night to night and a window must not."""
+        values, _ = channels(panel.table, panel.scaler.holidays)
         n_targets = self.shape.n_targets
         together = n_targets if n_targets <= MOST_TARGETS_TOGETHER else 1
-        # In the data's units, since a scaler changes from night to night and the windows must not.
-        values, _ = channels(panel.table, panel.scaler.holidays)
-        inputs = list(range(n_targets, self.shape.n_channels))
         starts = panel.table.starts[panel.table.group_of(origins)]
-        cuts = [
-            (
-                slice(max(start, origin - self.longest_context), origin + self.shape.pred_len),
-                columns,
-            )
-            for start, origin in zip(starts, origins, strict=True)
-            for columns in (
-                [*range(i, i + together), *inputs] for i in range(0, n_targets, together)
-            )
-        ]
-        size, parts = max(1, STEPS_AT_A_TIME // (self.steps_read * len(cuts[0][1]))), []
-        for first in range(0, len(cuts), size):
-            windows = [self._window(values[rows, columns]) for rows, columns in cuts[first:][:size]]
-            parts += self._quantiles(windows)
-        quantiles = np.reshape(parts, (len(origins), n_targets, self.shape.pred_len, len(KNOTS)))
-        return Forecast(quantiles[..., KNOTS.index(0.5)], interpolate(quantiles, KNOTS, levels))
+        for start, origin in zip(starts, origins, strict=True):
+            rows = slice(max(start, origin - self.longest_context), origin + self.shape.pred_len)
+            for first in range(0, n_targets, together):
+                columns = [*range(first, first + together), *range(n_targets, values.shape[1])]
+                yield self._window(values[rows, columns])
 
     def _window(self, values: NDArray[np.float64]) -> Window:
         """From (rows, channels), which end with the horizon."""

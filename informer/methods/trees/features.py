@@ -233,7 +233,7 @@ class Features:
         known: list[Rows | int] = [*range(shape.n_channels - shape.n_known, shape.n_channels)]
         if holidays:
             own = holidays.input_of_target(self.panel.table)
-            n_calendars = own.max() + 1
+            n_calendars = holidays.count_inputs(self.panel.table)
             known[-n_calendars:] = [shape.n_channels - n_calendars + own[self.columns[:, 0]]]
         return known
 
