@@ -28,6 +28,8 @@ window:
 model:
   preset: default       # or best, informer, trees, ...; or package.module:Class
   quantiles: [0.1, 0.9]
+  point: null           # median, or mean
+  adapt_band: null
   respect_zero: null
   follow_shifts: null
   members: null         # of the ensemble
@@ -48,6 +50,7 @@ model:
   pre_norm: null
   paths: null
   quantile_head: null
+  identity: null
   # The trees
   n_trees: null
   n_leaves: null
@@ -65,6 +68,7 @@ train:
   epochs: null
   batch_size: null
   learning_rate: null
+  optimiser: null
   schedule: null
   patience: null
   clip: null
