@@ -50,7 +50,7 @@ def test_a_short_series_that_is_a_day_ahead_does_not_shrink_the_parts():
 def test_a_series_that_began_in_the_validation_rows_is_forecast_as_a_new_one():
     frame = long_table([(0, 1500), (1250, 250)])
     frame.loc[1500:, "load"] *= 50
-    model = Forecaster(preset="ridge", seq_len=48).fit(frame)
+    model = Forecaster(preset="ridge", seq_len=48, adapt_band=False).fit(frame)
     assert model.model.scaler.ids == ("s0",)
     old, young = np.split(model.predict(frame).iloc[:, 2:].to_numpy(), 2)
     np.testing.assert_allclose(young, 50 * old, rtol=0.005)
