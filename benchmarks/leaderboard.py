@@ -42,7 +42,8 @@ INTRODUCTION = """\
 and seed 0, on the rows before a task's first window, and then forecasts the windows back to back.
 The score is fev-bench's scaled quantile loss: twice the mean pinball loss at the levels 0.1 to 0.9,
 over each series' mean absolute seasonal change. Lower is better. A dash is a cell that has not been
-run. [The model's page](model.md#what-the-results-show) reads the figures.
+run. `chronos-2` is Chronos-2 as it is, run here with the same inputs and 2,048 steps of context.
+[The model's page](model.md#what-the-results-show) reads the figures.
 """
 
 
@@ -121,8 +122,7 @@ def page(results: pd.DataFrame) -> str:
             "## Other tasks\n",
             "`benchmarks/tasks.py` has their horizons and inputs. Measured weather stands in for a\n"
             "weather forecast in some, which flatters every method alike. Chronos-2, which `best`\n"
-            "and `pretrained` use, was trained on M4. The last column is Chronos-2 as it is, with\n"
-            "the same inputs and 2,048 steps of context.\n",
+            "and `pretrained` use, was trained on M4.\n",
             _markdown(others, ".3f", "task"),
             "## Coverage of the 80% band\n",
             "A step at which band and actual are all zero, as for solar power at night, is not counted.\n",

@@ -213,6 +213,9 @@ def test_kept_forecasts_are_bounded_and_those_in_use_stay(tmp_path, monkeypatch)
     for key in b"abacab":
         kept.kept_or_made([bytes([key])], lambda _, key=key: made.append(key) or [np.zeros(10)])
     assert bytes(made) == b"abcb"
+    (tmp_path / "pretrained.db").write_text("damaged " * 100)
+    with pytest.raises(InformerError, match="delete it"):
+        kept.kept_or_made([b"a"], list)
 
 
 def test_the_real_pretrained_model_forecasts_where_it_has_been_downloaded():

@@ -8,14 +8,15 @@ import hashlib
 import os
 import sqlite3
 import tempfile
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from informer.data import Values
+from informer.errors import InformerError
 
 MOST_BYTES = 1 << 28  # beyond these, the forecasts that were used longest ago go
 WAIT_SECONDS = 60  # for another process that is writing
@@ -35,9 +36,7 @@ def key_of(model: str, window: Values) -> bytes:
 
 def kept_or_made(keys: Sequence[bytes], make: Callable[[list[int]], list[Values]]) -> list[Values]:
     """A flat array for each key. `make` is given the places of those that are not kept."""
-    folder = Path(os.environ.get("INFORMER_CACHE") or _scratch().name)
-    folder.mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(folder / "pretrained.db", WAIT_SECONDS)) as database:
+    with _database() as database:
         database.execute("CREATE TABLE IF NOT EXISTS forecasts (key BLOB UNIQUE, quantiles BLOB)")
         query = "SELECT key, quantiles FROM forecasts WHERE key = ?"
         found = dict(row for key in keys for row in database.execute(query, [key]).fetchall())
@@ -48,6 +47,19 @@ def kept_or_made(keys: Sequence[bytes], make: Callable[[list[int]], list[Values]
             database.executemany("REPLACE INTO forecasts VALUES (?, ?)", found.items())
             database.execute(FORGET_OLDEST, [MOST_BYTES])
     return [np.frombuffer(found[key], np.float32) for key in keys]
+
+
+@contextmanager
+def _database() -> Iterator[sqlite3.Connection]:
+    path = Path(os.environ.get("INFORMER_CACHE") or _scratch().name, "pretrained.db")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with closing(sqlite3.connect(path, WAIT_SECONDS)) as database:
+            yield database
+    except sqlite3.DatabaseError as error:
+        raise InformerError(
+            f"{path} cannot be used ({error}); delete it, or let this user write to its folder."
+        ) from error
 
 
 @cache
